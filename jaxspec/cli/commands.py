@@ -1,0 +1,76 @@
+"""Each command: one workflow call, and its result as text.
+
+A workflow is imported by the command that needs it, since each takes seconds to load.
+"""
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from jaxspec.runs.atomic import check_replaceable, write_json
+from jaxspec.runs.configs import load_config
+from jaxspec.runs.devices import tune_process
+
+
+def run(args: Namespace) -> None:
+    """Run the parsed command."""
+    tune_process()
+    commands = {"train": _train, "grid": _grid, "evaluate": _evaluate, "reconstruct": _reconstruct}
+    commands[args.command](args)
+
+
+def _train(args: Namespace) -> None:
+    config, workdir = _start_run(args, "built-in synthetic scenes")
+    from jaxspec.cli.score_table import format_evaluation
+    from jaxspec.workflows.evaluate import evaluate
+    from jaxspec.workflows.train import train
+
+    trained = train(config, workdir, args.data, args.cache, args.overwrite)
+    label = "" if args.data else " (synthetic scenes)"
+    print(f"best: step {trained.best_step}, validation MRAE {trained.valid_mrae:.4f}{label}")
+    if args.data is None:
+        print(f"\n{format_evaluation(evaluate(workdir))}")
+    elif trained.test_scenes:
+        # Real test scenes are scored only on request, so that tuning does not see them.
+        command = ["jaxspec", "evaluate", str(workdir), "--data", str(args.data)]
+        command += ["--cache", str(args.cache)] if args.cache else []
+        print(f"to score the test scenes: {shlex.join(command)}")
+
+
+def _grid(args: Namespace) -> None:
+    config, workdir = _start_run(args, "the Munsell chips")
+    from jaxspec.cli.grid_table import format_results
+    from jaxspec.workflows.grid import RESULTS, grid
+
+    print(f"\n{format_results(grid(config, workdir, args.data, args.overwrite))}")
+    print(f"\nevery model: {workdir / RESULTS}")
+
+
+def _evaluate(args: Namespace) -> None:
+    if args.json:
+        check_replaceable(args.json, args.overwrite)
+    from jaxspec.cli.score_table import format_evaluation
+    from jaxspec.workflows.evaluate import evaluate
+
+    evaluation = evaluate(args.model, args.data, args.cache, args.allow_seen, args.peak)
+    print(format_evaluation(evaluation))
+    if args.json:
+        write_json(args.json, evaluation.to_json())
+
+
+def _reconstruct(args: Namespace) -> None:
+    from jaxspec.spectra.containers import describe_bands
+    from jaxspec.workflows.reconstruct import reconstruct
+
+    cube = reconstruct(args.picture, args.model, args.encoding, args.out, args.overwrite)
+    height, width, _ = cube.values.shape
+    print(f"{args.out}: {height} rows, {width} columns, {describe_bands(cube.wavelengths)}")
+
+
+def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:
+    named = load_config(args.config, args.overrides, has_data=args.data is not None)
+    workdir = args.workdir or named.default_workdir
+    print(f"{named.name}:{named.variant} on {args.data or default_data}, in {workdir}", flush=True)
+    return named.config, workdir

@@ -1,0 +1,91 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from jaxspec.errors import InputError
+
+_OVERRIDE = "--config."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Return the flags, with every ``--config.KEY=VALUE`` gathered in ``overrides``."""
+    words, rest, overrides = iter(argv), [], {}
+    for word in words:
+        if word.startswith(_OVERRIDE):
+            key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
+            overrides[key] = value if equals else next(words, "")
+        elif word.startswith("config.") and "=" in word:
+            raise InputError(f"{word} needs two dashes in front: --{word}")
+        else:
+            rest.append(word)
+    args = _build().parse_args(rest)
+    if overrides and "config" not in args:
+        raise InputError(f"{args.command} takes no --config.KEY; it uses the model's settings")
+    args.overrides = overrides
+    return args
+
+
+def _build() -> argparse.ArgumentParser:
+    parser = _Parser(prog="jaxspec", description="Spectra from RGB.")
+    parser.add_argument("--version", action="version", version=version("jaxspec"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    train = command("train", "Train an image network. Run it again to resume.")
+    _add_run_flags(train, "configs/drnda.py:small")
+    _add_scene_flags(train, "a folder of scenes (default: built-in synthetic ones)")
+
+    grid = command(
+        "grid", "Compare small networks and polynomials on chips. Run it again to resume."
+    )
+    _add_run_flags(grid, "configs/munsell.py")
+    grid.add_argument(
+        "--data", type=Path, metavar="TABLE", help="spectra or pairs (default: the Munsell chips)"
+    )
+
+    evaluate = command("evaluate", "Score a model on scenes, beside an affine baseline.")
+    evaluate.add_argument("model", type=Path, metavar="MODEL", help="a training run's workdir")
+    _add_scene_flags(
+        evaluate, "scores its test/, else the scenes that training set aside, else all"
+    )
+    evaluate.add_argument("--json", type=Path, metavar="FILE", help="also write the scores here")
+    evaluate.add_argument("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
+    evaluate.add_argument(
+        "--allow-seen", action="store_true", help="accept scenes used in training or validation"
+    )
+    evaluate.add_argument("--overwrite", action="store_true", help="replace the --json file")
+
+    reconstruct = command("reconstruct", "Turn a picture into a cube.")
+    reconstruct.add_argument("picture", type=Path, metavar="IMAGE", help="PNG, JPEG, TIFF or BMP")
+    reconstruct.add_argument("--model", type=Path, required=True, help="a training run's workdir")
+    reconstruct.add_argument(
+        "--encoding", metavar="native", help="confirm that the picture is of the model's own kind"
+    )
+    reconstruct.add_argument("--out", type=Path, required=True, help="the cube, a .npy file")
+    reconstruct.add_argument("--overwrite", action="store_true", help="replace the cube")
+    return parser
+
+
+def _add_run_flags(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.epilog = "Change any key of the config with --config.KEY=VALUE."
+    parser.add_argument("--config", required=True, metavar="FILE[:VARIANT]", help=f"e.g. {example}")
+    parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/CONFIG-VARIANT")
+    parser.add_argument("--overwrite", action="store_true", help="discard the workdir's run")
+
+
+def _add_scene_flags(parser: argparse.ArgumentParser, data_help: str) -> None:
+    parser.add_argument("--data", type=Path, metavar="DIR", help=data_help)
+    parser.add_argument(
+        "--cache", type=Path, metavar="DIR", help="for decoded scenes (default: the user's cache)"
+    )

@@ -1,0 +1,1 @@
+"""Scenes and colour chips, from files or built in."""

@@ -1,0 +1,71 @@
+"""Random training patches, which depend on the seed and the step alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.datasets.scenes import Scene
+from jaxspec.errors import InputError
+from jaxspec.spectra.containers import Spectra
+
+
+class PatchSampler:
+    """Draws square crops, every position in every scene being equally likely."""
+
+    def __init__(
+        self, scenes: Sequence[Scene], batch_size: int, patch_size: int, seed: int, flips: bool
+    ) -> None:
+        for scene in scenes:
+            if min(scene.size) < patch_size:
+                raise InputError(
+                    f"{scene.name} is {scene.size[1]}x{scene.size[0]}, smaller than a patch of "
+                    f"{patch_size}; lower --config.patch_size"
+                )
+        self._scenes = scenes
+        self._batch_size, self._size, self._seed, self._flips = batch_size, patch_size, seed, flips
+        self._corners = np.array([scene.size for scene in scenes]) - patch_size + 1
+
+    def patches_per_epoch(self) -> int:
+        """Count the crops that a stride of half a patch gives."""
+        return int(np.prod(-(-self._corners // max(1, self._size // 2)), axis=1).sum())
+
+    def batch(
+        self, step: int
+    ) -> tuple[Float[np.ndarray, "batch size size 3"], Float[np.ndarray, "batch size size bands"]]:
+        """Return the pictures and the cubes of one step."""
+        rng = np.random.default_rng([self._seed, step])
+        positions = self._corners.prod(1)
+        chosen = rng.choice(len(positions), self._batch_size, p=positions / positions.sum())
+        pictures, cubes = [], []
+        for index in chosen:
+            top, left = rng.integers(self._corners[index])
+            symmetry = int(rng.integers(8)) if self._flips else 0
+            picture, cube = self._scenes[index].open()
+            window = np.s_[top : top + self._size, left : left + self._size]
+            pictures.append(_turned(picture[window], symmetry))
+            cubes.append(_turned(cube.values[window], symmetry))
+        return np.stack(pictures), np.stack(cubes)
+
+
+def sample_pixels(
+    scenes: Sequence[Scene], count: int, seed: int
+) -> tuple[Float[np.ndarray, "samples 3"], Spectra]:
+    """Return the readings and spectra of about ``count`` random pixels, as many from each scene."""
+    rng = np.random.default_rng(seed)
+    readings, spectra, names = [], [], []
+    for scene in scenes:
+        rows, columns = rng.integers(scene.size, size=(-(-count // len(scenes)), 2)).T
+        picture, cube = scene.open()
+        readings.append(picture[rows, columns])
+        spectra.append(cube.values[rows, columns])
+        names += [scene.name] * len(rows)
+    values = np.concatenate(spectra)
+    return np.concatenate(readings), Spectra(values, scenes[0].wavelengths, tuple(names))
+
+
+def _turned(
+    patch: Float[np.ndarray, "size size n"], symmetry: int
+) -> Float[np.ndarray, "size size n"]:
+    """Return a copy under one of the square's eight symmetries, which lets the map close."""
+    return np.array(np.rot90(patch[::-1] if symmetry >= 4 else patch, symmetry))

@@ -1,0 +1,1 @@
+"""Scores of any model on data that it has not seen."""

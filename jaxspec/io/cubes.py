@@ -1,0 +1,71 @@
+"""Any supported cube file or folder, checked and scaled to about 0..1."""
+
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from jaxspec.errors import InputError
+from jaxspec.io import band_images, mat, npy
+from jaxspec.io.images import full_scale
+from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands
+
+FORMATS = {".npy": npy, ".mat": mat}
+
+# Highlights pass 1, but a scene whose mean does is in other units.
+_LARGEST_MEAN = 1.0
+
+
+def source_files(path: Path) -> list[Path]:
+    """List the files that `read_cube` reads."""
+    if path.is_dir():
+        return list(band_images.band_files(path).values())
+    return [path, npy.sidecar(path)] if npy.sidecar(path).exists() else [path]
+
+
+def cube_shape(path: Path) -> tuple[int, ...]:
+    """Return (height, width, bands), reading as little as the format allows."""
+    shape = _format(path).shape(path)
+    if len(shape) != 3 or 0 in shape:
+        raise InputError(f"{path} has shape {shape}; a cube is height x width x bands")
+    return shape
+
+
+def read_cube(path: Path, default_wavelengths: Wavelengths, white: float | None = None) -> Cube:
+    """Read a cube as float32.
+
+    Args:
+        path: A ``.npy`` or ``.mat`` file, or a folder of band images.
+        default_wavelengths: The bands, in nm, of a file that does not state its own.
+        white: The stored value that stands for 1; by default 1, or an integer type's largest.
+    """
+    stored, wavelengths = _format(path).read(path)
+    if stored.dtype.kind not in "iuf":
+        raise InputError(f"{path} holds {stored.dtype} values, not real numbers")
+    if wavelengths is None:
+        wavelengths = default_wavelengths
+        if len(wavelengths) != stored.shape[-1]:
+            raise InputError(
+                f"{path} is {'x'.join(map(str, stored.shape))} (height x width x bands) and states "
+                f"no wavelengths, and {describe_bands(wavelengths)} were assumed; "
+                "set --config.data.wavelengths='(FIRST,LAST,STEP)'"
+            )
+    if white is None and stored.dtype.kind in "iu" and stored.dtype.itemsize > 2:
+        raise InputError(f"{path} holds {stored.dtype} counts; set --config.data.white")
+    values = np.array(stored, np.float32, order="C")
+    values /= white or full_scale(stored)
+    if not np.isfinite(values).all():
+        raise InputError(f"{path} holds values that are NaN or infinite")
+    if values.mean() > _LARGEST_MEAN:
+        raise InputError(
+            f"{path} has values up to {stored.max():g}, not in 0..1; "
+            "set --config.data.white to the stored value that stands for 1"
+        )
+    try:
+        return Cube(values, wavelengths)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _format(path: Path) -> ModuleType:
+    return band_images if path.is_dir() else FORMATS[path.suffix.lower()]

@@ -1,0 +1,36 @@
+"""PNG, JPEG, TIFF and BMP pictures, at their full bit depth."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from jaxspec.errors import InputError
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+
+
+def read_pixels(path: Path) -> Shaped[np.ndarray, "height width *channels"]:
+    """Return the stored values, grey or RGB, turned as EXIF says and without any alpha."""
+    content = np.fromfile(path, np.uint8)
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    pixels = cv2.imdecode(content, flags) if content.size else None
+    if pixels is None:
+        raise InputError(f"{path} is damaged, or is not a PNG, JPEG, TIFF or BMP picture")
+    return pixels[..., ::-1] if pixels.ndim == 3 else pixels
+
+
+def read_rgb(path: Path) -> Float[np.ndarray, "height width 3"]:
+    """Return a colour picture in 0..1, with its encoding as stored."""
+    pixels = read_pixels(path)
+    if pixels.ndim != 3:
+        raise InputError(f"{path} is a grey picture; a colour one is needed")
+    if not np.isfinite(pixels).all():
+        raise InputError(f"{path} holds values that are NaN or infinite")
+    return pixels.astype(np.float32) / full_scale(pixels)
+
+
+def full_scale(values: Shaped[np.ndarray, "..."]) -> float:
+    """Return the stored value that stands for 1: an integer type's largest, else 1."""
+    return float(np.iinfo(values.dtype).max) if values.dtype.kind in "iu" else 1.0

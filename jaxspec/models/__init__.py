@@ -1,0 +1,1 @@
+"""The `Model` interface, its kinds, and the folder that stores one."""

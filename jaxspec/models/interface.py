@@ -1,0 +1,15 @@
+"""What every model offers."""
+
+from typing import Protocol
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.spectra.containers import Cube
+
+
+class Model(Protocol):
+    """A map from camera readings to spectra."""
+
+    def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
+        """Return finite, non-negative spectra for readings in 0..1, encoded as in training."""

@@ -1,0 +1,1 @@
+"""Flax networks trained by optax, and their layers."""

@@ -1,0 +1,118 @@
+"""Layers shared by the networks. They start as PyTorch's do, since the papers used PyTorch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import lax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
+from jaxspec.networks.winograd import winograd_conv
+from jaxspec.runs.devices import on_cpu
+
+Features = Float[Array, "batch height width channels"]
+
+# With fewer channels the transforms cost more than the multiplications that they save.
+_WINOGRAD_CHANNELS = 32
+
+
+@dataclass(frozen=True)
+class Compute:
+    """How a network is evaluated. No choice changes its weights or, rounding aside, its output.
+
+    The defaults are the plain path, against which the fast ones are tested.
+    """
+
+    dtype: DTypeLike = jnp.float32
+    """Type of the activations in a network's trunk. Weights are always float32."""
+    cpu_convolutions: bool = False
+    """Use `winograd_conv` where it wins on a CPU, and `channels_last_conv` elsewhere."""
+    rolled: bool = False
+    """Compile repeated blocks once, as a loop."""
+
+    @classmethod
+    def fastest(cls, channels: int, dtype: DTypeLike) -> "Compute":
+        """Return the fastest choices on this machine for a network that is ``channels`` wide."""
+        # A Winograd convolution takes five times as long to compile as XLA's own.
+        rolled = on_cpu() and channels >= _WINOGRAD_CHANNELS
+        return cls(dtype, cpu_convolutions=on_cpu(), rolled=rolled)
+
+
+def parameter(values: ArrayLike) -> nnx.Param:
+    """Make float32 weights. Layers draw theirs with NumPy: JAX would compile once a shape."""
+    return nnx.Param(jax.device_put(np.asarray(values, np.float32)))
+
+
+class Conv(nnx.Module):
+    """A square convolution with bias, stride 1 and zero padding, computed in its input's type."""
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int, compute: Compute, rng: Generator
+    ) -> None:
+        bound = (size * size * inputs) ** -0.5
+        self.kernel = parameter(rng.uniform(-bound, bound, (size, size, inputs, outputs)))
+        self.bias = parameter(rng.uniform(-bound, bound, outputs))
+        self.on_cpu = compute.cpu_convolutions
+
+    def zeroed(self) -> "Conv":
+        """Set the weights to zero, so that the branch which this layer ends starts switched off."""
+        self.kernel = parameter(np.zeros(self.kernel.shape))
+        self.bias = parameter(np.zeros(self.bias.shape))
+        return self
+
+    def __call__(
+        self, x: Features, precision: lax.PrecisionLike = None
+    ) -> Float[Array, "batch height width outputs"]:
+        kernel = self.kernel[...].astype(x.dtype)
+        size, _, inputs, outputs = kernel.shape
+        if size == 1:
+            y = jnp.matmul(x.reshape(-1, inputs), kernel[0, 0], precision=precision)
+            y = y.reshape(*x.shape[:-1], outputs)
+        elif not self.on_cpu:
+            y = plain_conv(x, kernel, precision)
+        elif size == 3 and min(inputs, outputs) >= _WINOGRAD_CHANNELS and x.dtype == jnp.float32:
+            y = winograd_conv(x, kernel)
+        else:
+            y = channels_last_conv(x, kernel)
+        return y + self.bias[...].astype(x.dtype).reshape(1, 1, 1, -1)
+
+
+class PReLU(nnx.Module):
+    """``x`` where positive, else ``slope * x``, with one learned slope that starts at 0.25."""
+
+    def __init__(self) -> None:
+        self.slope = parameter(0.25)
+
+    def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        return jnp.where(x >= 0, x, self.slope[...].astype(x.dtype) * x)
+
+
+class Chain(nnx.Module):
+    """Blocks of one shape, each fed by the one before, with their weights stacked."""
+
+    def __init__(self, build: Callable[[], nnx.Module], count: int, compute: Compute) -> None:
+        self.count = count
+        self.rolled = compute.rolled
+        links = [build() for _ in range(count)]
+        self.links = jax.tree.map(lambda *arrays: jnp.asarray(np.stack(arrays)), *links)
+
+    def __call__(self, x: Features) -> list[Features]:
+        """Return every block's output, in order."""
+        if self.rolled:
+            return list(lax.scan(lambda x, link: (link(x),) * 2, x, self.links)[1])
+        outputs = []
+        for index in range(self.count):
+            x = self._link(index)(x)
+            outputs.append(x)
+        return outputs
+
+    def _link(self, index: int) -> Any:
+        return jax.tree.map(lambda stacked: stacked[index], self.links)

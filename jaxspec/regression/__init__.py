@@ -1,0 +1,1 @@
+"""Fits to a table of readings and spectra."""

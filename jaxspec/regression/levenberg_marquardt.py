@@ -1,0 +1,184 @@
+"""Levenberg-Marquardt training of many networks at once, each with its own damping and stop."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxspec.regression.lm_step import Linearization, linearize, solve
+from jaxspec.regression.mlp import Weights, forward
+from jaxspec.runs.devices import on_cpu
+
+# Control returns to Python this often, for progress and Ctrl-C.
+_ROUNDS_PER_CALL = 16
+# Elements of the step's matrix that all lanes may hold together: a CPU's cache, or a GPU's memory.
+_CPU_ELEMENTS = 2**17
+_ACCELERATOR_ELEMENTS = 2**27
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Damping and stopping. An epoch is an accepted step. The defaults are the chip study's."""
+
+    max_epochs: int = 1000
+    patience: int = 6
+    """Stop after this many epochs in a row without a better validation error."""
+    mu: float = 1e-3
+    mu_decrease: float = 0.1
+    mu_increase: float = 10.0
+    mu_min: float = 1e-12
+    """Without a floor, mu can underflow to zero and stay there."""
+    mu_max: float = 1e10
+    min_gradient: float = 1e-7
+
+
+class Stop(enum.IntEnum):
+    """Why a network stopped."""
+
+    RUNNING = 0
+    VALIDATION = 1
+    EPOCHS = 2
+    DAMPING = 3
+    GRADIENT = 4
+
+
+class Samples(NamedTuple):
+    """Scaled inputs and targets, with a first axis over networks outside `jax.vmap`."""
+
+    x: Float[Array, "*networks samples inputs"]
+    y: Float[Array, "*networks samples bands"]
+
+
+class State(NamedTuple):
+    """Training so far. Errors are sums of squares in the scaled units."""
+
+    weights: Weights
+    error: Float[Array, "*networks"]
+    best_weights: Weights
+    """The weights with the lowest validation error: the result."""
+    best_error: Float[Array, "*networks"]
+    mu: Float[Array, "*networks"]
+    epochs: Int[Array, "*networks"]
+    trials: Int[Array, "*networks"]
+    """Steps tried, accepted or not."""
+    stale_epochs: Int[Array, "*networks"]
+    stop: Int[Array, "*networks"]
+
+
+def train_networks(
+    weights: Weights,
+    training: Samples,
+    validation: Samples,
+    rules: Rules,
+    lanes: int | None = None,
+    on_progress: Callable[[int], object] = lambda finished: None,
+) -> State:
+    """Train networks of one shape, stacked on every argument's first axis, until each stops.
+
+    ``lanes`` networks step together under `jax.vmap`, and one that stops hands its lane to the
+    next. The default suits the device. ``on_progress`` is given the number that have stopped.
+    """
+    networks = len(training.x)
+    if lanes is None:
+        budget = _CPU_ELEMENTS if on_cpu() else _ACCELERATOR_ELEMENTS
+        unknowns = sum(layer.size for layer in weights[:-1]) // networks
+        lanes = max(1, budget // (unknowns * max(unknowns, training.x.shape[1])))
+    # A GPU's default matmul keeps 10 bits, too few for normal equations.
+    with jax.default_matmul_precision("highest"):
+        state = _start(weights, training, validation, rules)
+        finished = 0
+        while finished < networks:
+            state = _advance(state, training, validation, rules, min(lanes, networks))
+            finished = int(np.count_nonzero(np.asarray(state.stop)))
+            on_progress(finished)
+    return state
+
+
+def _squared_error(weights: Weights, samples: Samples) -> Float[Array, ""]:
+    return jnp.sum((samples.y - forward(weights, samples.x)) ** 2)
+
+
+@partial(jax.jit, static_argnames="rules")
+def _start(weights: Weights, training: Samples, validation: Samples, rules: Rules) -> State:
+    error = jax.vmap(_squared_error)(weights, training)
+    best_error = jax.vmap(_squared_error)(weights, validation)
+    zero = jnp.zeros(len(error), jnp.int32)
+    mu = jnp.full_like(error, rules.mu)
+    return State(weights, error, weights, best_error, mu, zero, zero, zero, zero)
+
+
+@partial(jax.jit, static_argnames=("rules", "lanes"))
+def _advance(
+    state: State, training: Samples, validation: Samples, rules: Rules, lanes: int
+) -> State:
+    """Give a few rounds to the first ``lanes`` networks that are still running."""
+
+    def play_round(carry: tuple[int, State]) -> tuple[int, State]:
+        rounds, state = carry
+        chosen = jnp.argsort(state.stop != Stop.RUNNING.value, stable=True)[:lanes]
+        pick = partial(jax.tree.map, lambda leaf: leaf[chosen])
+        advanced = _round(pick(state), pick(training), pick(validation), rules)
+        return rounds + 1, jax.tree.map(lambda old, new: old.at[chosen].set(new), state, advanced)
+
+    def unfinished(carry: tuple[int, State]) -> Bool[Array, ""]:
+        rounds, state = carry
+        return (rounds < _ROUNDS_PER_CALL) & jnp.any(state.stop == Stop.RUNNING.value)
+
+    return lax.while_loop(unfinished, play_round, (0, state))[1]
+
+
+def _round(start: State, training: Samples, validation: Samples, rules: Rules) -> State:
+    """Linearize every lane, then try steps until one lane has moved or stopped."""
+    sums = jax.vmap(linearize)(start.weights, *training)
+    trial = jax.vmap(partial(_trial, rules=rules))
+    return lax.while_loop(
+        lambda state: jnp.all((state.epochs == start.epochs) & (state.stop == start.stop)),
+        lambda state: trial(state, sums, training, validation),
+        start,
+    )
+
+
+def _trial(
+    state: State, sums: Linearization, training: Samples, validation: Samples, rules: Rules
+) -> State:
+    """Try one step for one network."""
+    weights = jax.tree.map(jnp.add, state.weights, solve(state.weights, sums, state.mu))
+    error = _squared_error(weights, training)
+    validation_error = _squared_error(weights, validation)
+    flat = sums.gradient_norm() < rules.min_gradient
+    # NaN compares false, so a failed factorisation counts as a rejection.
+    accepted = (error < state.error) & ~flat
+    improved = accepted & (validation_error < state.best_error)
+
+    mu = state.mu * jnp.where(accepted, rules.mu_decrease, rules.mu_increase)
+    epochs = jnp.where(accepted, state.epochs + 1, state.epochs)
+    stale = jnp.where(improved, 0, state.stale_epochs + epochs - state.epochs)
+    reasons = {
+        Stop.GRADIENT: flat,
+        Stop.VALIDATION: stale >= rules.patience,
+        Stop.EPOCHS: epochs >= rules.max_epochs,
+        Stop.DAMPING: mu > rules.mu_max,
+    }
+    tried = State(
+        weights=_select(accepted, weights, state.weights),
+        error=_select(accepted, error, state.error),
+        best_weights=_select(improved, weights, state.best_weights),
+        best_error=_select(improved, validation_error, state.best_error),
+        mu=jnp.maximum(mu, rules.mu_min),
+        epochs=epochs,
+        trials=state.trials + 1,
+        stale_epochs=stale,
+        stop=jnp.select(list(reasons.values()), [np.int32(reason) for reason in reasons], 0),
+    )
+    return _select(state.stop == Stop.RUNNING.value, tried, state)
+
+
+def _select(condition: Bool[Array, ""], new: Any, old: Any) -> Any:
+    return jax.tree.map(partial(jnp.where, condition), new, old)

@@ -1,0 +1,1 @@
+"""What a long job needs: workdirs, checkpoints, devices and progress."""

@@ -1,0 +1,69 @@
+"""The best and the latest checkpoint of a run. The only module that knows Orbax."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+from orbax.checkpoint import v1 as ocp
+
+from jaxspec.errors import DivergedError, InputError
+
+FOLDER = "checkpoints"
+_METRIC = "validation_error"
+
+
+class Checkpoints:
+    """Numbered checkpoints, each a few named trees of arrays."""
+
+    def __init__(self, checkpointer: ocp.training.Checkpointer) -> None:
+        self._checkpointer = checkpointer
+
+    def latest(self) -> int | None:
+        """Return the last step that was saved whole, if any."""
+        return max((saved.step for saved in self._checkpointer.checkpoints), default=None)
+
+    def best(self) -> tuple[int, float] | None:
+        """Return the step with the lowest validation error, and that error."""
+        saved: Any = self._checkpointer.checkpoints
+        scored = [(one.step, one.metrics[_METRIC]) for one in saved if one.metrics]
+        return min(scored, key=lambda pair: pair[1], default=None)
+
+    def save(self, step: int, trees: dict[str, Any], validation_error: float | None) -> None:
+        """Save, then delete every checkpoint that is neither the best nor the latest."""
+        # Orbax would rank a NaN first and delete the true best.
+        if validation_error is not None and not math.isfinite(validation_error):
+            raise DivergedError(f"the validation error is not finite at step {step}")
+        metrics: Any = None if validation_error is None else {_METRIC: float(validation_error)}
+        self._checkpointer.save_checkpointables(step, trees, metrics=metrics, force=True)
+
+    def load(self, step: int, like: dict[str, Any]) -> dict[str, Any]:
+        """Load the trees named in ``like``, with its shapes, onto its devices."""
+        abstract = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), like
+        )
+        try:
+            return self._checkpointer.load_checkpointables(step, abstract)
+        except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
+            path = self._checkpointer.directory / str(step)
+            raise InputError(f"the checkpoint {path} is damaged; restore it from a copy") from error
+
+
+@contextmanager
+def open_checkpoints(workdir: Path, *, writer: bool) -> Iterator[Checkpoints]:
+    """Open a run's checkpoints. Only a ``writer``, who holds the lock, clears unfinished saves."""
+    policies: Any = ocp.training.preservation_policies
+    best = policies.BestN(
+        get_metric_fn=lambda metrics: metrics[_METRIC],
+        reverse=True,
+        n=1,
+        keep_checkpoints_without_metrics=False,
+    )
+    with ocp.training.Checkpointer(
+        (workdir / FOLDER).resolve(),
+        preservation_policy=policies.AnyPreservationPolicy([best, policies.LatestN(n=1)]),
+        cleanup_tmp_directories=writer,
+    ) as checkpointer:
+        yield Checkpoints(checkpointer)

@@ -1,0 +1,1 @@
+"""Spectra and cubes, camera simulation and error metrics."""

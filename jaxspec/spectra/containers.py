@@ -1,0 +1,80 @@
+"""Spectral values together with their wavelengths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+
+Wavelengths = Float[np.ndarray, " bands"]
+"""Band centres in nm, ascending."""
+
+
+def wavelength_range(first: float, last: float, step: float) -> Wavelengths:
+    """Return ``first, first + step, ...`` up to and including ``last``, in nm."""
+    return first + step * np.arange(int((last - first) / step + 1e-6) + 1, dtype=np.float64)
+
+
+def describe_bands(wavelengths: Wavelengths) -> str:
+    """Return a phrase such as ``16 bands, 400-700 nm``."""
+    return f"{len(wavelengths)} bands, {wavelengths[0]:g}-{wavelengths[-1]:g} nm"
+
+
+def same_bands(first: Wavelengths, second: Wavelengths) -> bool:
+    """Say whether two sets of bands agree to 0.01 nm."""
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=0.01)
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Named spectra: reflectances in about 0..1, or a camera's relative sensitivities."""
+
+    values: Float[np.ndarray, "samples bands"]
+    wavelengths: Wavelengths
+    names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        _check_bands(self.values, self.wavelengths)
+        if len(self.names) != len(self.values):
+            raise InputError(f"{len(self.names)} names for {len(self.values)} spectra")
+
+    def resample(self, wavelengths: Wavelengths, outside: float | None = None) -> "Spectra":
+        """Interpolate linearly. Bands beyond the measured ones get ``outside``, or are refused."""
+        first, last = self.wavelengths[[0, -1]]
+        if outside is None and (wavelengths[0] < first or wavelengths[-1] > last):
+            raise InputError(
+                f"the spectra cover {first:g}-{last:g} nm and are not extrapolated to "
+                f"{wavelengths[0]:g}-{wavelengths[-1]:g} nm; ask for bands inside their range"
+            )
+        rows = [
+            np.interp(wavelengths, self.wavelengths, row, outside, outside) for row in self.values
+        ]
+        return Spectra(np.array(rows), wavelengths, self.names)
+
+
+@dataclass(frozen=True)
+class Cube:
+    """A hyperspectral image, in about 0..1."""
+
+    values: Float[np.ndarray, "height width bands"]
+    wavelengths: Wavelengths
+
+    def __post_init__(self) -> None:
+        _check_bands(self.values, self.wavelengths)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Spectra, with what each named camera read from the same samples."""
+
+    spectra: Spectra
+    readings: dict[str, Float[np.ndarray, "samples 3"]]
+    simulated: bool = False
+
+
+def _check_bands(values: np.ndarray, wavelengths: Wavelengths) -> None:
+    if wavelengths.shape != values.shape[-1:]:
+        raise InputError(f"{wavelengths.size} wavelengths for {values.shape[-1]} bands")
+    if not np.all(np.diff(wavelengths) > 0):
+        raise InputError("the wavelengths must ascend, each once")

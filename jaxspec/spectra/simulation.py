@@ -1,0 +1,49 @@
+"""Simulated camera readings of spectra."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+from jaxspec.spectra import colour_tables
+from jaxspec.spectra.containers import Cube, Spectra, Wavelengths, describe_bands
+
+
+def response(
+    camera: Spectra, wavelengths: Wavelengths, light: Float[np.ndarray, " bands"] | float = 1.0
+) -> Float[np.ndarray, "bands channels"]:
+    """Return the matrix from spectra to linear readings, balanced so that white reads 1.
+
+    The camera is taken to be blind outside its measured range.
+    """
+    widths = np.gradient(wavelengths)
+    curves = camera.resample(wavelengths, outside=0.0).values * light * widths
+    white = curves.sum(1)
+    if not np.all(white > 0):
+        raise InputError(
+            f"cannot simulate RGB: a channel is blind to {describe_bands(wavelengths)}"
+        )
+    return curves.T / white
+
+
+def ntire2020_clean(cube: Cube) -> Float[np.ndarray, "height width 3"]:
+    """Return the NTIRE 2020 Clean track's input for a cube, as byte / 255.
+
+    ``byte = trunc(255 clip(cube F / 256, 0, 1))``, with no gamma. ``F`` is the CIE 1964 observer
+    with each column scaled to sum to 255.
+    """
+    filters = 255 * response(colour_tables.observer_1964(), cube.wavelengths)
+    return (np.trunc(255 * np.clip(cube.values @ filters / 256, 0, 1)) / 255).astype(np.float32)
+
+
+def studio_readings(
+    spectra: Spectra, camera: Spectra, kelvin: float, noise: float, rng: np.random.Generator
+) -> Float[np.ndarray, "samples 3"]:
+    """Return 8-bit readings, as byte / 255, in the manner of the chip study's photographs.
+
+    The samples are lit by a black body and white-balanced. Gaussian noise with standard deviation
+    ``noise`` (white is 1) is added before Adobe RGB's gamma.
+    """
+    light = colour_tables.black_body(kelvin, spectra.wavelengths)
+    linear = spectra.values @ response(camera, spectra.wavelengths, light)
+    linear += rng.normal(0, noise, linear.shape)
+    return np.round(255 * colour_tables.adobe_rgb_encode(np.clip(linear, 0, 1))) / 255

@@ -1,0 +1,1 @@
+"""The chip study: many small networks and polynomials on repeated splits."""

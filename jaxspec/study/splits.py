@@ -1,0 +1,44 @@
+"""The study's division of samples: a learning set split anew for each model, and the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+
+class Sizes(NamedTuple):
+    """How many samples each set holds. The first three make up the learning set."""
+
+    training: int
+    validation: int
+    test: int
+    independent: int
+
+    @classmethod
+    def of(cls, samples: int, learning_size: int) -> "Sizes":
+        """Divide the learning set 70:15:15, rounding as the paper's counts require."""
+        training = round(70 * learning_size / 100)
+        validation = (learning_size - training) // 2
+        test = learning_size - training - validation
+        return cls(training, validation, test, samples - learning_size)
+
+
+class Split(NamedTuple):
+    """The rows of each set."""
+
+    training: Int[np.ndarray, "*repeats _"]
+    validation: Int[np.ndarray, "*repeats _"]
+    test: Int[np.ndarray, "*repeats _"]
+    independent: Int[np.ndarray, "*repeats _"]
+
+
+def learning_set_size(samples: int, percent: float) -> int:
+    """Return ``percent`` of the samples, with a half rounded to even."""
+    return round(samples * percent / 100)
+
+
+def draw_split(samples: int, learning_size: int, seed: int, rng: np.random.Generator) -> Split:
+    """Draw a split. ``seed`` and the size fix the independent set; ``rng`` divides the rest."""
+    rows = np.random.default_rng([seed, learning_size]).permutation(samples)
+    rows[:learning_size] = rng.permutation(rows[:learning_size])
+    return Split(*np.split(rows, np.cumsum(Sizes.of(samples, learning_size))[:-1]))

@@ -1,0 +1,1 @@
+"""Training of image networks: the jitted step, the loop and its records."""

@@ -1,0 +1,42 @@
+"""A run's metrics, written to a JSON Lines file and for TensorBoard."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from tensorboardX import SummaryWriter
+
+from jaxspec.runs.atomic import atomic_path
+
+LINES, EVENTS = "metrics.jsonl", "tensorboard"
+
+
+class Journal(Protocol):
+    """Records the metrics of one step."""
+
+    def __call__(self, step: int, metrics: dict[str, float]) -> None: ...
+
+
+@contextmanager
+def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[Journal]:
+    """Continue the records after ``resumed_step``. Later ones belong to work that was lost."""
+    path = workdir / LINES
+    # What follows the last newline is empty, or a line that a kill cut short.
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+    kept = [line + "\n" for line in lines if json.loads(line)["step"] <= resumed_step]
+    with atomic_path(path) as draft:
+        draft.write_text("".join(kept), encoding="utf-8")
+
+    def record(step: int, metrics: dict[str, float]) -> None:
+        print(json.dumps({"step": step, **metrics, "synthetic": synthetic}), file=file, flush=True)
+        for name, value in metrics.items():
+            board.add_scalar(f"synthetic/{name}" if synthetic else name, value, step)
+        board.flush()
+
+    with (
+        path.open("a", encoding="utf-8") as file,
+        SummaryWriter(str((workdir / EVENTS).resolve()), purge_step=resumed_step + 1) as board,
+    ):
+        yield record

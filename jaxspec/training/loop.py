@@ -1,0 +1,136 @@
+"""The training loop: steps, validation, checkpoints and resume."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+
+import jax
+import numpy as np
+from flax import nnx
+from ml_collections import ConfigDict
+
+from jaxspec.datasets.patches import PatchSampler
+from jaxspec.datasets.scenes import Scene
+from jaxspec.errors import DivergedError
+from jaxspec.evaluation.scenes import mean_mrae
+from jaxspec.models.network import NetworkModel
+from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
+from jaxspec.runs.progress import progress
+from jaxspec.training.journal import open_journal
+from jaxspec.training.optimizer import build_optimizer, build_schedule
+from jaxspec.training.prefetch import prefetch
+from jaxspec.training.step import TrainState, make_step, microbatch_size
+
+logger = logging.getLogger(__name__)
+
+
+def train_network(
+    config: ConfigDict,
+    steps: int,
+    network: nnx.Module,
+    sampler: PatchSampler,
+    valid: Sequence[Scene],
+    workdir: Path,
+) -> tuple[int, float]:
+    """Train from the latest checkpoint, or the start, and return the best step and its MRAE.
+
+    The arrays of ``network`` are consumed. The result is in the workdir's checkpoints.
+    """
+    graph, initial = nnx.split(network)
+    weights = nnx.to_pure_dict(initial)
+    schedule = build_schedule(config.optimizer, steps)
+    optimizer = build_optimizer(config.optimizer, schedule)
+    microbatch = microbatch_size(config.batch_size, config.patch_size, config.microbatch)
+    advance = make_step(graph, optimizer, config.loss_floor, microbatch)
+    state = {"weights": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+    synthetic = valid[0].synthetic
+
+    def validate(state: TrainState) -> float:
+        model = NetworkModel(nnx.merge(graph, state["weights"]), valid[0].wavelengths)
+        return mean_mrae(model, valid)
+
+    with open_checkpoints(workdir, writer=True) as checkpoints:
+        start = checkpoints.latest() or 0
+        if start:
+            logger.info("resuming after step %d of %d", start, steps)
+            state = checkpoints.load(start, state)
+        with (
+            open_journal(workdir, start, synthetic) as record,
+            progress("steps", steps, start) as report,
+            closing(prefetch(sampler.batch, range(start, steps))) as batches,
+        ):
+            losses = _Losses()
+            saved_at = time.monotonic()
+            try:
+                for step, batch in enumerate(batches, start + 1):
+                    state, loss = advance(state, *batch)
+                    losses.add(step, loss)
+                    report(step - 1)
+                    validating = step % config.validate_every == 0 or step == steps
+                    saving = validating or time.monotonic() - saved_at >= config.save_every_seconds
+                    metrics = {}
+                    if saving or step % config.log_every == 0 or step == 1:
+                        metrics = losses.summarise() | {"learning_rate": float(schedule(step - 1))}
+                        if validating:
+                            metrics["valid_mrae"] = validate(state)
+                        record(step, metrics)
+                        _log(step, steps, metrics, synthetic)
+                    if saving:
+                        _save(checkpoints, step, state, metrics.get("valid_mrae"))
+                        saved_at = time.monotonic()
+            except DivergedError as error:
+                kept = checkpoints.latest()
+                outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"
+                raise DivergedError(
+                    f"training stopped: {error}, and {outcome}. "
+                    "Try a lower --config.optimizer.learning_rate in another workdir"
+                ) from None
+        best = checkpoints.best()
+    assert best is not None, "the last step is always validated"
+    return best
+
+
+class _Losses:
+    """The losses since the last summary. Each is read a step late, to keep the device busy."""
+
+    def __init__(self) -> None:
+        self._values: list[float] = []
+        self._pending: tuple[int, jax.Array] | None = None
+        self._since = time.monotonic()
+
+    def add(self, step: int, loss: jax.Array) -> None:
+        self._collect()
+        self._pending = step, loss
+
+    def summarise(self) -> dict[str, float]:
+        self._collect()
+        now = time.monotonic()
+        seconds = (now - self._since) / len(self._values)
+        summary = {"loss": fmean(self._values), "seconds_per_step": seconds}
+        self._values, self._since = [], now
+        return summary
+
+    def _collect(self) -> None:
+        if self._pending is not None:
+            (step, loss), self._pending = self._pending, None
+            if not math.isfinite(loss):
+                raise DivergedError(f"the loss is not finite at step {step}")
+            self._values.append(float(loss))
+
+
+def _save(checkpoints: Checkpoints, step: int, state: TrainState, error: float | None) -> None:
+    # A step's loss is from before its update, so it does not vouch for these arrays.
+    if not all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(state)):
+        raise DivergedError(f"the weights are not finite after step {step}")
+    checkpoints.save(step, state, error)
+
+
+def _log(step: int, steps: int, metrics: dict[str, float], synthetic: bool) -> None:
+    line = f"step {step}/{steps}: loss {metrics['loss']:.4f}"
+    if "valid_mrae" in metrics:
+        line += f", validation MRAE {metrics['valid_mrae']:.4f}"
+    logger.info("%s%s", line, " (synthetic scenes)" if synthetic else "")

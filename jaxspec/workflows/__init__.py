@@ -1,0 +1,1 @@
+"""One module a command, each with a public function that joins the parts below."""

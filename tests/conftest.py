@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from jaxspec.runs.configs import load_config
+from tests.builders import TINY, write_scenes
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps tests out of the user's cache, and lets them share compiled programs."""
+    cache = tmp_path_factory.mktemp("cache")
+    jax.config.update("jax_compilation_cache_dir", str(cache / "compiled"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXSPEC_CACHE", str(cache))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "JAXSPEC_TEST_DATA" not in os.environ:
+        pytest.skip("JAXSPEC_TEST_DATA is not set")
+    return Path(os.environ["JAXSPEC_TEST_DATA"])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def scene_folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("scenes")
+    for seed, (split, count) in enumerate({"train": 3, "valid": 1, "test": 2}.items()):
+        write_scenes(root / split, count, seed)
+    return root
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, scene_folder):
+    """The workdir of a finished run. Copy it before changing it."""
+    from jaxspec.workflows.train import train
+
+    workdir = tmp_path_factory.mktemp("trained")
+    train(load_config("configs/drnda.py:small", TINY).config, workdir, scene_folder)
+    return workdir

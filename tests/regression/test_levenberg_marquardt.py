@@ -1,0 +1,110 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+
+from jaxspec.regression import mlp
+from jaxspec.regression.levenberg_marquardt import Rules, Samples, Stop, train_networks
+from jaxspec.regression.lm_step import linearize, solve
+from tests.references.dense_lm import dense_step, network
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+def problems(count, sizes, samples=60, noise=0.1):
+    """Stacked weights, training samples and validation samples of several different problems."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (count, samples + 20, sizes[0]))
+    y = np.sin(x @ rng.normal(size=(count, sizes[0], sizes[-1])))
+    y += rng.normal(0, noise, y.shape)
+    drawn = [mlp.nguyen_widrow(sizes, rng) for _ in range(count)]
+    weights = tuple(jnp.asarray(np.stack(layer)) for layer in zip(*drawn, strict=True))
+    sets = np.s_[:, :samples], np.s_[:, samples:]
+    return weights, *(Samples(jnp.asarray(x[rows]), jnp.asarray(y[rows])) for rows in sets)
+
+
+def member(tree, index):
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def relative_distance(actual, expected):
+    actual, expected = ravel_pytree(actual)[0], ravel_pytree(expected)[0]
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("sizes", [(3, 24, 36), (3, 12, 24, 36), (9, 7, 4, 5), (1, 1, 1, 1)])
+def test_the_step_equals_the_dense_step(sizes):
+    weights, (x, y), _ = member(problems(1, sizes, samples=120), 0)
+    sums = jax.jit(linearize)(weights, x, y)
+    for mu in jnp.array([1e-3, 1.0, 1e6]):
+        expected, descent = dense_step(weights, x, y, mu)
+        assert relative_distance(jax.jit(solve)(weights, sums, mu), expected) < 1e-8
+    assert sums.gradient_norm() == pytest.approx(np.linalg.norm(descent), rel=1e-10)
+
+
+@pytest.mark.parametrize("sizes", [(3, 8, 6), (3, 5, 7, 6)])
+def test_five_steps_in_a_batch_match_five_steps_alone(sizes):
+    batch, rules = problems(5, sizes), Rules(max_epochs=5)
+    together = train_networks(*batch, rules, lanes=3)
+    assert together.epochs.tolist() == [5] * 5
+    assert len(set(together.trials.tolist())) > 1, "the lanes should not move in lockstep"
+    for index in range(5):
+        alone = member(train_networks(*member(batch, np.s_[index : index + 1]), rules), 0)
+        assert relative_distance(member(together.weights, index), alone.weights) < 1e-6
+        assert together.trials[index] == alone.trials
+
+
+def test_whole_runs_match_a_plain_loop_over_the_dense_step():
+    batch = problems(3, (2, 6, 3), noise=0.3)
+    state = train_networks(*batch, Rules(), lanes=2)
+    assert state.stop.tolist() == [Stop.VALIDATION] * 3
+
+    @jax.jit
+    def error(weights, samples):
+        return jnp.sum((jax.vmap(network, (None, 0))(weights, samples.x) - samples.y) ** 2)
+
+    for index in range(3):
+        weights, training, validation = member(batch, index)
+        best, mu, epochs, stale = weights, 1e-3, 0, 0
+        while stale < 6:
+            tried = jax.tree.map(jnp.add, weights, dense_step(weights, *training, mu)[0])
+            if error(tried, training) >= error(weights, training):
+                mu *= 10
+                continue
+            weights, mu, epochs, stale = tried, mu / 10, epochs + 1, stale + 1
+            if error(weights, validation) < error(best, validation):
+                best, stale = weights, 0
+        assert state.epochs[index] == epochs
+        assert relative_distance(member(state.best_weights, index), best) < 1e-6
+
+
+def test_a_failed_step_is_rejected_and_spares_the_other_lanes():
+    weights, training, validation = problems(2, (2, 6, 3))
+    spoilt = training._replace(y=training.y.at[0, 0, 0].set(jnp.nan))
+    state = train_networks(weights, spoilt, validation, Rules())
+    assert state.stop.tolist() == [Stop.DAMPING, Stop.VALIDATION]
+    assert relative_distance(member(state.best_weights, 0), member(weights, 0)) == 0
+
+
+def test_a_perfect_fit_stops_on_its_gradient():
+    weights, training, validation = problems(2, (2, 6, 3))
+    solved = training._replace(y=jax.vmap(mlp.forward)(weights, training.x))
+    state = train_networks(weights, solved, validation, Rules())
+    assert state.stop.tolist() == [Stop.GRADIENT] * 2
+    assert state.epochs.tolist() == [0, 0]
+
+
+def test_nguyen_widrow_lengths(rng):
+    hidden, _ = mlp.nguyen_widrow((3, 8, 4), rng)
+    np.testing.assert_allclose(np.linalg.norm(hidden[:-1], axis=0), 1.4)
+    np.testing.assert_allclose(np.abs(hidden[-1]), np.abs(np.linspace(-1.4, 1.4, 8)))
+
+
+def test_coefficient_counts_of_table_5():
+    assert mlp.coefficient_count((9, 3, 3, 36)) == 186
+    assert mlp.coefficient_count((9, 24, 48, 36)) == 3204

@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+
+from jaxspec.study.cells import Cell
+from jaxspec.study.ranking import choose_models
+from jaxspec.study.splits import Sizes, draw_split, learning_set_size
+
+
+def test_set_sizes_of_the_paper():
+    learning = [learning_set_size(1301, percent) for percent in (90, 50, 30, 20, 15)]
+    assert learning == [1171, 650, 390, 260, 195]
+    assert [Sizes.of(1301, size).training for size in learning] == [820, 455, 273, 182, 136]
+    assert Sizes.of(1301, 650) == (455, 97, 98, 651)
+
+
+def test_each_model_has_its_own_split_of_one_learning_set():
+    cells = Cell("a", 50, "lm", 6), Cell("a", 50, "polynomial", degree=2)
+    splits = [draw_split(100, 50, 0, cell.rng(0, repeat)) for cell in cells for repeat in (0, 1)]
+    for split in splits:
+        assert sorted(np.concatenate(split)) == list(range(100))
+    assert len({frozenset(split.independent) for split in splits}) == 1
+    assert len({frozenset(split.training) for split in splits}) == 4
+
+
+def test_the_choice_is_the_best_repeat_of_the_best_cell_on_validation():
+    results = pd.DataFrame(
+        {
+            "hidden1": [6, 6, 12, 12],
+            "repeat": [0, 1, 0, 1],
+            "mse_validation": [1.0, 9.0, 3.0, 2.0],
+            "mse_test": [0.0, 0.0, 1.0, 5.0],
+            "mse_independent": [0.0, 0.0, 1.0, 5.0],
+        }
+    ).assign(cameras="a", learning_size=50, method="lm", hidden2=0, degree=0)
+    chosen = choose_models(results.assign(coefficients=1, iterations=1))
+    assert chosen[["hidden1", "repeat"]].to_numpy().tolist() == [[12, 1]]

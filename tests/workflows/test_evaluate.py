@@ -1,0 +1,75 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from jaxspec.errors import InputError
+from jaxspec.models.affine import AffineModel
+from jaxspec.models.folder import load_model
+from jaxspec.spectra.containers import Cube, Spectra
+from jaxspec.spectra.simulation import ntire2020_clean
+from jaxspec.workflows.evaluate import evaluate
+from jaxspec.workflows.reconstruct import reconstruct
+from tests.builders import WAVELENGTHS, write_scenes
+
+
+def names(evaluation):
+    return [item.name for item in evaluation.model.items]
+
+
+def test_the_scores_are_those_of_the_reconstructed_test_scenes(trained, scene_folder):
+    result = evaluate(trained, scene_folder)
+    assert names(result) == ["scene_2_0", "scene_2_1"]
+    errors = []
+    for name in names(result):
+        truth = np.load(scene_folder / "test" / f"{name}.npy")
+        cube = reconstruct(ntire2020_clean(Cube(truth, WAVELENGTHS)), trained, "native")
+        errors.append(np.mean(np.abs(cube.values - truth) / truth))
+    assert result.model.mean["mrae"] == pytest.approx(np.mean(errors), rel=1e-5)
+
+
+def test_a_loaded_model_repeats_its_validation_score(trained, scene_folder):
+    lines = map(json.loads, (trained / "metrics.jsonl").read_text().splitlines())
+    best = min(line["valid_mrae"] for line in lines if "valid_mrae" in line)
+    result = evaluate(trained, scene_folder / "valid", allow_seen=True)
+    assert result.model.mean["mrae"] == pytest.approx(best, rel=1e-5)
+    assert result.seen == ["scene_1_0"]
+
+
+def test_seen_scenes_are_known_under_any_name(trained, scene_folder, tmp_path):
+    for suffix in (".npy", ".json"):
+        shutil.copy(scene_folder / "train" / f"scene_0_0{suffix}", tmp_path / f"renamed{suffix}")
+    with pytest.raises(InputError, match=r"renamed.*--allow-seen"):
+        evaluate(trained, tmp_path)
+
+
+def test_a_flat_folder_gives_the_scenes_that_were_set_aside(trained, scene_folder, tmp_path):
+    for path in scene_folder.glob("*/*"):
+        shutil.copy(path, tmp_path)
+    assert names(evaluate(trained, tmp_path)) == ["scene_2_0", "scene_2_1"]
+
+
+def test_other_bands_are_refused(trained, tmp_path):
+    write_scenes(tmp_path, 1, seed=5)
+    (tmp_path / "scene_5_0.json").write_text(json.dumps({"wavelengths": list(WAVELENGTHS + 5)}))
+    with pytest.raises(InputError, match="other bands"):
+        evaluate(trained, tmp_path)
+
+
+def test_the_baseline_is_a_relative_least_squares_fit(rng):
+    rgb, truth = rng.random((50, 3)), 0.01 + rng.random((50, 7))
+    model = AffineModel.fit(rgb, Spectra(truth, WAVELENGTHS, ("",) * 50), floor=1e-3)
+    terms = np.column_stack([np.ones(50), rgb])
+    expected = [np.linalg.lstsq(terms / band[:, None], np.ones(50))[0] for band in truth.T]
+    np.testing.assert_allclose(model.matrix, np.transpose(expected), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [("model.json", "not a model folder"), ("checkpoints", "no checkpoint"), ("d", "damaged")],
+)
+def test_an_incomplete_model_folder(lost, message, trained, tmp_path):
+    copy = shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns(lost))
+    with pytest.raises(InputError, match=message):
+        load_model(copy)

@@ -1,0 +1,90 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from orbax.checkpoint import v1 as ocp
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from jaxspec.datasets.patches import PatchSampler
+from jaxspec.errors import DivergedError, InputError
+from jaxspec.models.folder import load_model
+from jaxspec.runs.configs import load_config
+from jaxspec.workflows.train import train
+from tests.builders import TINY, flags, write_scenes
+
+
+def tiny(**changes):
+    return load_config("configs/drnda.py:small", TINY | changes).config
+
+
+def journal(workdir):
+    return [json.loads(line) for line in (workdir / "metrics.jsonl").read_text().splitlines()]
+
+
+def final_state(workdir):
+    return jax.tree.leaves(ocp.load_checkpointables(workdir / "checkpoints" / TINY["steps"]))
+
+
+def test_training_learns_and_records(trained):
+    lines = journal(trained)
+    assert [line["step"] for line in lines] == [1, 10, 20, 30, 40, 50, 60]
+    assert lines[-1]["loss"] < 0.5 * lines[0]["loss"]
+    errors = {line["step"]: line["valid_mrae"] for line in lines if "valid_mrae" in line}
+    assert load_model(trained).step == min(errors, key=errors.get)
+    events = EventAccumulator(str(trained / "tensorboard")).Reload().Scalars("valid_mrae")
+    assert {event.step: event.value for event in events} == pytest.approx(errors)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(trained, scene_folder, tmp_path):
+    command = [sys.executable, "-m", "jaxspec.train", "--config", "configs/drnda.py:small"]
+    command += ["--data", scene_folder, "--workdir", tmp_path, *flags(TINY)]
+    # A save after every step makes it likely that the kill lands inside one.
+    with subprocess.Popen(
+        [*command, "--config.save_every_seconds=0"], stdout=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stdout:
+            if line.startswith("step 23/"):
+                process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert not (tmp_path / "checkpoints" / TINY["steps"]).exists()
+
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "resuming after step" in output
+    for resumed, unbroken in zip(final_state(tmp_path), final_state(trained), strict=True):
+        np.testing.assert_array_equal(resumed, unbroken)
+    steps = [line["step"] for line in journal(tmp_path)]
+    assert steps == sorted(set(steps))
+
+
+def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_folder, tmp_path):
+    workdir = shutil.copytree(trained, tmp_path / "run")
+    moved = shutil.copytree(scene_folder, tmp_path / "moved")
+    train(tiny(log_every="7", microbatch="1"), workdir, moved)
+    with pytest.raises(InputError, match="seed was 0 and is now 1"):
+        train(tiny(seed="1"), workdir, moved)
+    write_scenes(moved / "train", 1, seed=9)
+    with pytest.raises(InputError, match="train/scene_9_0 is new"):
+        train(tiny(), workdir, moved)
+    assert journal(workdir) == journal(trained)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_at_the_last_good_checkpoint(
+    scene_folder, tmp_path, monkeypatch
+):
+    healthy = PatchSampler.batch
+
+    def spoilt(sampler, step):
+        pictures, cubes = healthy(sampler, step)
+        return pictures * np.nan if step == 24 else pictures, cubes
+
+    monkeypatch.setattr(PatchSampler, "batch", spoilt)
+    with pytest.raises(DivergedError, match=r"not finite at step 25.*step 20 is kept"):
+        train(tiny(), tmp_path, scene_folder)
+    saved = load_model(tmp_path)
+    assert saved.step == 20
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(saved.model.network))
