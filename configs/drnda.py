@@ -86,22 +86,23 @@ def _small() -> ConfigDict:
     """Every part of the network, at a size that two cores can train."""
     config = _paper()
     config.steps = 6000
-    config.batch_size = 4
-    config.patch_size = 24
+    config.batch_size = 8
+    config.patch_size = 16
     config.flips = True
     config.validate_every = 1000
 
-    config.network.channels = 8
+    config.network.channels = 16
     config.network.drbs = 1
     config.network.drabs = 1
     config.network.ca_reduction = 4
-    config.network.ddsa_reduction = 2
+    config.network.ddsa_reduction = 4
     config.head.name = "ratio"
 
     config.optimizer.name = "muon"
     config.optimizer.learning_rate = 3e-3
     config.optimizer.warmup_fraction = 0.05
     config.optimizer.decay_power = 1.0
+    config.optimizer.weight_decay = 0.2
     config.optimizer.clip_norm = 1.0
     return config
 

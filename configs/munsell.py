@@ -17,12 +17,12 @@ def get_config(variant: str = "default") -> ConfigDict:
     """Return the settings of one of `VARIANTS`."""
     config = ConfigDict()
     config.seed = 0
-    config.repeats = 15
+    config.repeats = 16
     # Names, joined by "+" to use several at once. Empty: each camera alone, then all together.
     config.cameras = ()
     config.learning_percents = (50,)
     config.methods = ("lm", "polynomial")
-    config.hidden = ((12,), (18,), (24,), (12, 12), (12, 24), (24, 24))
+    config.hidden = ((12,), (18,), (24,), (12, 12), (12, 24))
 
     config.data = ConfigDict()
     # (first, last, step) in nm. Unset: a table's own bands, or 380-730 by 10 for the chips.

@@ -1,6 +1,7 @@
 """An evaluation as text."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from jaxspec.cli.columns import align
 from jaxspec.datasets.scenes import SIMULATED
@@ -31,5 +32,5 @@ def format_evaluation(result: Evaluation) -> str:
     return "\n".join(lines)
 
 
-def _row(name: str, values: Mapping[str, float]) -> list[str]:
+def _row(name: str, values: Mapping[str, Any]) -> list[str]:
     return [f"  {name}", *(f"{values[key]:.{_DECIMALS.get(key, 4)}f}" for key in METRICS)]

@@ -28,7 +28,7 @@ _INDEX, _RGB, _CUBE = "scene.json", "rgb.npy", "cube.npy"
 class Preparation:
     """How files become a scene."""
 
-    wavelengths: tuple[float, ...]
+    wavelengths: Sequence[float]
     """First, last and step in nm, for files that state no wavelengths."""
     white: float | None = None
     """The stored value that stands for 1; by default 1, or an integer type's largest."""

@@ -127,7 +127,7 @@ def _full_scale(table: _Table, values: Float[np.ndarray, "rows bands"]) -> float
     peaks = values.max(1)
     if peaks.max() <= _LARGEST_FRACTION:
         return 1.0
-    if np.median(peaks) > _LARGEST_FRACTION and peaks.max() <= 100 * _LARGEST_FRACTION:
+    if np.mean(peaks > _LARGEST_FRACTION) >= 0.75 and peaks.max() <= 100 * _LARGEST_FRACTION:
         return 100.0
     raise InputError(
         f"{table.path}, line {list(table.rows)[peaks.argmax()]}: {peaks.max():g} is a reflectance "

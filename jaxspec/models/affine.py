@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+from jaxspec.models.interface import Model
 from jaxspec.regression.polynomial import fit_polynomial
 from jaxspec.spectra.containers import Cube, Spectra, Wavelengths
 
 
 @dataclass(frozen=True)
-class AffineModel:
+class AffineModel(Model):
     """``[1, R, G, B] @ matrix``, clipped at 0."""
 
     matrix: Float[np.ndarray, "4 bands"]

@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxspec.errors import DivergedError, InputError
+from jaxspec.models.interface import Model
 from jaxspec.spectra.containers import Cube, Wavelengths
 
 MAX_PIXELS = 2**21
@@ -15,7 +16,7 @@ MAX_PIXELS = 2**21
 
 
 @dataclass(frozen=True)
-class NetworkModel:
+class NetworkModel(Model):
     """Runs on whole pictures, since pooling and attention look at all of one."""
 
     network: nnx.Module

@@ -19,7 +19,7 @@ from jaxspec.runs.devices import on_cpu
 # Control returns to Python this often, for progress and Ctrl-C.
 _ROUNDS_PER_CALL = 16
 # Elements of the step's matrix that all lanes may hold together: a CPU's cache, or a GPU's memory.
-_CPU_ELEMENTS = 2**17
+_CPU_ELEMENTS = 2**16
 _ACCELERATOR_ELEMENTS = 2**27
 
 
@@ -120,14 +120,14 @@ def _advance(
 ) -> State:
     """Give a few rounds to the first ``lanes`` networks that are still running."""
 
-    def play_round(carry: tuple[int, State]) -> tuple[int, State]:
+    def play_round(carry: tuple[Array, State]) -> tuple[Array, State]:
         rounds, state = carry
         chosen = jnp.argsort(state.stop != Stop.RUNNING.value, stable=True)[:lanes]
         pick = partial(jax.tree.map, lambda leaf: leaf[chosen])
         advanced = _round(pick(state), pick(training), pick(validation), rules)
         return rounds + 1, jax.tree.map(lambda old, new: old.at[chosen].set(new), state, advanced)
 
-    def unfinished(carry: tuple[int, State]) -> Bool[Array, ""]:
+    def unfinished(carry: tuple[Array, State]) -> Bool[Array, ""]:
         rounds, state = carry
         return (rounds < _ROUNDS_PER_CALL) & jnp.any(state.stop == Stop.RUNNING.value)
 

@@ -26,9 +26,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
+from jaxspec.regression.cholesky import inverse_factor, solve_damped
 from jaxspec.regression.mlp import Weights, layer_inputs
 
 
@@ -67,32 +67,30 @@ def linearize(
     inputs = layer_inputs(weights, x)
     a, h = inputs[-2:]
     w = weights[-1][:-1]
-    d = 1 - h[:, :-1] ** 2
     residuals = y - h @ weights[-1]
-    errors = d * (residuals @ w.T)
-    z = d[:, :, None] * a[:, None, :]
+    d = _slopes(h)
+    errors = d * (w @ residuals.T)
 
     first = None
     if len(weights) == 3:
-        x1, w2, d1 = inputs[0], weights[1][:-1], 1 - a[:, :-1] ** 2
-        b = d[:, :, None] * w2.T[None] * d1[:, None, :]
-        mb = jnp.einsum("kl,nlj->nkj", w @ w.T, b)
-        bmb = jnp.einsum("nkj,nki->nji", b, mb)
-        size = weights[0].size
+        x1, w2, d1, size = inputs[0], weights[1][:-1], _slopes(a), weights[0].size
+        # B[k,j,n] = d[k,n] w2[j,k] d1[j,n] is not formed: its constant factor joins the weights.
+        slopes = _outer(d, d1)
+        dmb = jnp.tensordot((w @ w.T)[:, None, :] * w2[None], d, 1) * slopes
+        bmb = jnp.tensordot(w2, dmb, 1) * d1[:, None, :]
+        hg = _sum_samples(slopes, h, x1) * w2.T[:, :, None, None]
         first = FirstLayer(
-            curvature=jnp.einsum("nxy,nji->xjyi", _outer(x1, x1), bmb).reshape(size, size),
-            coupling=jnp.einsum("nax,nkj->kaxj", _outer(a, x1), d[:, :, None] * mb).reshape(
-                *z.shape[1:], size
-            ),
-            hg=jnp.einsum("nqx,nkj->qkxj", _outer(h, x1), b).reshape(h.shape[1], -1, size),
-            descent=(x1.T @ (d1 * (errors @ w2.T))).ravel(),
+            curvature=_sum_samples(bmb, x1, x1).transpose(2, 0, 3, 1).reshape(size, size),
+            coupling=_sum_samples(dmb, a, x1).transpose(0, 2, 3, 1).reshape(len(d), -1, size),
+            hg=hg.transpose(2, 0, 3, 1).reshape(-1, len(d), size),
+            descent=((d1 * (w2 @ errors)) @ x1).T.ravel(),
         )
     return Linearization(
         hh=h.T @ h,
         hr=h.T @ residuals,
-        zz=_kronecker_gram(d, a),
-        hz=jnp.einsum("nq,nka->qka", h, z),
-        descent=errors.T @ a,
+        zz=_kronecker_gram(d, _rows(a)),
+        hz=jnp.tensordot(_outer(d, _rows(a)), h, 1).transpose(2, 0, 1),
+        descent=errors @ a,
         first=first,
     )
 
@@ -101,8 +99,7 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
     """Return the step at damping ``mu``. It is NaN where rounding defeats Cholesky."""
     w = weights[-1][:-1]
     m = w @ w.T
-    identity = jnp.eye(len(sums.hh), dtype=w.dtype)
-    l_inverse = solve_triangular(_cholesky(sums.hh, mu), identity, lower=True)
+    l_inverse = inverse_factor(sums.hh, mu)
     v = l_inverse @ sums.hr
     vw = v @ w.T
     c = jnp.tensordot(l_inverse, sums.hz, 1)
@@ -118,8 +115,7 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
         s = jnp.block([[s, coupling], [coupling.T, s1]])
         g = jnp.concatenate([g, sums.first.descent - jnp.einsum("qkp,qk->p", c1, vw)])
 
-    factor = _cholesky(s, mu)
-    d = solve_triangular(factor, solve_triangular(factor, g, lower=True), lower=True, trans="T")
+    d = solve_damped(s, mu, g)
     d_last = d[:size].reshape(sums.descent.shape)
     hidden = [d_last.T]
     shift = jnp.einsum("qka,ka->qk", c, d_last)
@@ -129,26 +125,41 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
     return (*hidden, l_inverse.T @ (v - shift @ w))
 
 
-def _outer(u: Float[Array, "n i"], v: Float[Array, "n j"]) -> Float[Array, "n i j"]:
-    return u[:, :, None] * v[:, None, :]
+def _rows(columns: Float[Array, "n i"]) -> Float[Array, "i n"]:
+    """Put samples last, where products vectorise. The barrier makes the transpose a real one."""
+    return lax.optimization_barrier(columns.T)
 
 
-def _cholesky(matrix: Float[Array, "n n"], mu: Float[Array, ""]) -> Float[Array, "n n"]:
-    damped = matrix + mu * jnp.eye(len(matrix), dtype=matrix.dtype)
-    # LAPACK is column-major, so the transpose of a symmetric matrix spares a copy.
-    return lax.linalg.cholesky(damped.T, symmetrize_input=False)
+def _slopes(outputs: Float[Array, "n neurons_and_one"]) -> Float[Array, "neurons n"]:
+    return _rows(1 - outputs[:, :-1] ** 2)
 
 
-def _kronecker_gram(d: Float[Array, "n k"], a: Float[Array, "n a"]) -> Float[Array, "k a k a"]:
-    """Return ``sum_n d[n,k] a[n,a] d[n,l] a[n,b]`` from its distinct quarter, k <= l and a <= b."""
+def _outer(u: Float[Array, "i n"], v: Float[Array, "j n"]) -> Float[Array, "i j n"]:
+    return u[:, None, :] * v[None, :, :]
+
+
+def _sum_samples(
+    t: Float[Array, "k j n"], u: Float[Array, "n a"], v: Float[Array, "n x"]
+) -> Float[Array, "k j a x"]:
+    """Return ``sum_n t[k,j,n] u[n,a] v[n,x]`` as one matrix product."""
+    return jnp.tensordot(t, u[:, :, None] * v[:, None, :], 1)
+
+
+def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Array, "k a k a"]:
+    """Return ``sum_n d[k,n] a[a,n] d[l,n] a[b,n]`` from its distinct quarter, k <= l and a <= b."""
     (dd, d_pair), (aa, a_pair) = _pair_products(d), _pair_products(a)
-    return (dd @ aa.T)[:, a_pair][d_pair].swapaxes(1, 2)
+    blocks = (dd @ aa.T)[:, a_pair]
+    return blocks[d_pair[:, None, :], np.arange(len(a))[None, :, None]]
 
 
-def _pair_products(u: Float[Array, "n i"]) -> tuple[Float[Array, "pairs n"], np.ndarray]:
-    """Return the product of each unordered pair of columns, and the row that holds pair (i, j)."""
-    i, j = np.triu_indices(u.shape[1])
-    row = np.empty((u.shape[1], u.shape[1]), np.int32)
-    row[i, j] = row[j, i] = np.arange(len(i))
-    columns = lax.optimization_barrier(u.T)
-    return columns[i] * columns[j], row
+def _pair_products(u: Float[Array, "i n"]) -> tuple[Float[Array, "pairs n"], np.ndarray]:
+    """Return the product of each unordered pair of rows, and the place of pair (i, j) among them."""
+    size = len(u)
+    # Row i times row i + shift, cyclically, reaches every pair by slices alone, with no gather.
+    shifts = range(size // 2 + 1)
+    twice = lax.optimization_barrier(jnp.concatenate([u, u]))
+    products = jnp.concatenate([u * twice[shift : shift + size] for shift in shifts])
+    place, i = np.empty((size, size), np.int32), np.arange(size)
+    for shift in shifts:
+        place[i, (i + shift) % size] = place[(i + shift) % size, i] = shift * size + i
+    return products, place

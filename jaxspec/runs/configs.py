@@ -77,7 +77,7 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         raise InputError(
             f"--config.{key} takes {_KINDS.get(kinds[key], 'another type')}, not {text!r}"
         )
-    config[key] = value
+    config.update_from_flattened_dict({key: value})
 
 
 def _leaves(config: ConfigDict, prefix: str = "") -> Iterator[tuple[str, type]]:

@@ -34,7 +34,12 @@ def tune_process() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
     if platform.libc_ver()[0] == "glibc":
-        # By default each step's buffers go back to the kernel, and are faulted in again.
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+        # By default each step's buffers go back to the kernel, and are faulted in again. Only the
+        # main arena can keep large ones.
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in {
+            trim_threshold: 2**31 - 1,
+            mmap_threshold: 2**31 - 1,
+            arena_max: 1,
+        }.items():
+            ctypes.CDLL(None).mallopt(option, value)

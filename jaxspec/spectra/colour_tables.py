@@ -3,7 +3,6 @@
 import functools
 import warnings
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def measured_reflectances(wavelengths: Wavelengths) -> Spectra:
 
 
 @functools.cache
-def _colour() -> ModuleType:
+def _colour() -> Any:
     # The import takes seconds, changes how NumPy prints, and warns that it cannot plot.
     with np.printoptions(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message='"Matplotlib"')

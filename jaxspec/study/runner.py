@@ -9,6 +9,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from jaxspec.regression.levenberg_marquardt import Rules
+from jaxspec.regression.mlp import coefficient_count
+from jaxspec.regression.polynomial import term_count
 from jaxspec.runs import devices
 from jaxspec.runs.atomic import atomic_path
 from jaxspec.runs.progress import progress
@@ -27,13 +29,17 @@ def run_cells(
     waiting = sorted((cell for cell in cells if not finished[cell]), key=_cost, reverse=True)
     stopping, reporting = threading.Event(), threading.Lock()
 
+    def percent_done() -> int:
+        work = sum(count * _cost(cell) for cell, count in finished.items())
+        return 100 * work // (repeats * sum(map(_cost, cells)))
+
     def run(cell: Cell) -> None:
         def on_progress(count: int) -> None:
             if stopping.is_set():
                 raise CancelledError
             with reporting:
                 finished[cell] = count
-                report(sum(finished.values()))
+                report(percent_done())
 
         rows = fit_cell(cell, pairs, repeats, seed, rules, on_progress)
         with atomic_path(paths[cell]) as draft:
@@ -41,7 +47,7 @@ def run_cells(
         on_progress(repeats)
 
     with (
-        progress("models", repeats * len(cells), sum(finished.values())) as report,
+        progress("per cent of the work", 100, percent_done()) as report,
         # One cell a core beats threads inside matrices this small.
         threadpool_limits(1, "blas"),
         ThreadPoolExecutor(devices.core_count() if devices.on_cpu() else 2) as pool,
@@ -55,5 +61,9 @@ def run_cells(
     return pd.concat([pd.read_parquet(path) for path in paths.values()], ignore_index=True)
 
 
-def _cost(cell: Cell) -> tuple[int, int, int]:
-    return cell.hidden1 * cell.hidden2, cell.hidden1, cell.degree
+def _cost(cell: Cell) -> int:
+    """Estimate a model's time. A network's goes with its hidden weights: larger ones stop sooner."""
+    inputs = 3 * len(cell.cameras.split("+"))
+    if cell.hidden:
+        return coefficient_count((inputs, *cell.hidden))
+    return 1 + term_count(inputs, cell.degree) // 6

@@ -1,10 +1,9 @@
 """A run's metrics, written to a JSON Lines file and for TensorBoard."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 from tensorboardX import SummaryWriter
 
@@ -12,11 +11,8 @@ from jaxspec.runs.atomic import atomic_path
 
 LINES, EVENTS = "metrics.jsonl", "tensorboard"
 
-
-class Journal(Protocol):
-    """Records the metrics of one step."""
-
-    def __call__(self, step: int, metrics: dict[str, float]) -> None: ...
+Journal = Callable[[int, dict[str, float]], None]
+"""Records the metrics of one step."""
 
 
 @contextmanager

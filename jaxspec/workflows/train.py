@@ -58,7 +58,7 @@ def train(
     """
     check_config(config)
     workdir = Path(workdir)
-    splits = built_in_splits(config.data) if data is None else _load(config, Path(data), cache)
+    splits = built_in_splits(config.data.to_dict()) if data is None else _load(config, Path(data), cache)
     first = splits["train"][0]
     sampler = PatchSampler(
         splits["train"], config.batch_size, config.patch_size, config.seed, config.flips
@@ -102,7 +102,7 @@ def train(
 def _load(config: ConfigDict, root: Path, cache: str | Path | None) -> dict[str, list[Scene]]:
     files = layout.divide(root, config.data.held_out, config.data.seed)
     sources = [source for split in files.values() for source in split]
-    scenes = iter(cached_scenes(sources, config.data, cache))
+    scenes = iter(cached_scenes(sources, config.data.to_dict(), cache))
     splits = {split: list(islice(scenes, len(listed))) for split, listed in files.items()}
     check_splits(splits)
     for scene in splits["valid"]:

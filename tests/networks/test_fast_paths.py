@@ -16,7 +16,7 @@ def assert_same_value_and_gradient(fast, plain, shapes, rng):
 
     def everything(function, *arguments):
         value, pull_back = jax.vjp(function, *arguments)
-        return value, *pull_back(direction)
+        return value, *pull_back(jnp.asarray(direction))
 
     results = (jax.jit(partial(everything, f))(*arguments) for f in (fast, plain))
     for actual, expected in zip(*results, strict=True):

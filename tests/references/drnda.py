@@ -28,7 +28,9 @@ def mrb(p, s0):
     s1 = conv(one[0], s0)
     s2 = conv(two[1], conv(two[0], s0))
     s3 = conv(three[2], conv(three[1], conv(three[0], s0)))
-    return conv(p["fuse"], conv(p["bottleneck"], prelu(p["activation"], np.dstack([s1, s2, s3])))) + s0
+    return (
+        conv(p["fuse"], conv(p["bottleneck"], prelu(p["activation"], np.dstack([s1, s2, s3])))) + s0
+    )
 
 
 def channel_attention(p, u):

@@ -11,7 +11,9 @@ def test_recovers_a_quintic_from_bytes(rng):
         return np.stack([r**5 - 2 * r * g**2 * b + 0.3, g * b**4 - r], -1)
 
     x, unseen = rng.uniform(0, 255, (2, 200, 3))
-    np.testing.assert_allclose(fit_polynomial(x, quintic(x), 5)(unseen), quintic(unseen), atol=1e-10)
+    np.testing.assert_allclose(
+        fit_polynomial(x, quintic(x), 5)(unseen), quintic(unseen), atol=1e-10
+    )
     assert not jax.config.jax_enable_x64
 
 

@@ -32,7 +32,10 @@ def used(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"config": {"log": 1, "model": {"sizes": (3, 5)}}}, r"model.sizes was \[3, 4\] and is now"),
+        (
+            {"config": {"log": 1, "model": {"sizes": (3, 5)}}},
+            r"model.sizes was \[3, 4\] and is now",
+        ),
         ({"data": {"a": "9", "c": "3"}}, "a differs, b is gone, c is new"),
         ({"command": "grid", "overwrite": True}, "holds a train run"),
     ],
@@ -61,7 +64,9 @@ def test_two_runs_cannot_share_a_workdir(tmp_path):
         claim(tmp_path)
 
 
-@pytest.mark.parametrize(("text", "cure"), [('{"format_version": 99}', "upgrade"), ("{", "damaged")])
+@pytest.mark.parametrize(
+    ("text", "cure"), [('{"format_version": 99}', "upgrade"), ("{", "damaged")]
+)
 def test_unreadable_records(tmp_path, text, cure):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(InputError, match=cure):

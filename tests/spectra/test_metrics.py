@@ -14,7 +14,9 @@ def test_psnr_ssim_and_rmse_match_scikit_image(rng):
     assert metrics.ssim(truth, guess, 2.0) == pytest.approx(ssim)
     psnr = skimage.peak_signal_noise_ratio(truth, guess, data_range=2)
     assert metrics.psnr(truth, guess, 2.0) == pytest.approx(psnr)
-    assert metrics.rmse(truth, guess) ** 2 == pytest.approx(skimage.mean_squared_error(truth, guess))
+    assert metrics.rmse(truth, guess) ** 2 == pytest.approx(
+        skimage.mean_squared_error(truth, guess)
+    )
 
 
 @pytest.mark.parametrize("xp", [np, jnp])

@@ -20,7 +20,12 @@ def test_clean_rgb_follows_the_challenges_own_curves(real_data, rng):
 
 def test_clean_rgb_truncates_and_clips():
     greys = np.array([0.0, 0.5, 1.0, 3.0])[None, :, None] * np.ones(31)
-    assert np.round(255 * ntire2020_clean(Cube(greys, VISIBLE))[0, :, 1]).tolist() == [0, 127, 254, 255]
+    assert np.round(255 * ntire2020_clean(Cube(greys, VISIBLE))[0, :, 1]).tolist() == [
+        0,
+        127,
+        254,
+        255,
+    ]
 
 
 def test_studio_readings_match_a_calculation_by_hand(rng):

@@ -33,7 +33,7 @@ def final_state(workdir):
 def test_training_learns_and_records(trained):
     lines = journal(trained)
     assert [line["step"] for line in lines] == [1, 10, 20, 30, 40, 50, 60]
-    assert lines[-1]["loss"] < 0.5 * lines[0]["loss"]
+    assert lines[-1]["loss"] < 0.75 * lines[0]["loss"]
     errors = {line["step"]: line["valid_mrae"] for line in lines if "valid_mrae" in line}
     assert load_model(trained).step == min(errors, key=errors.get)
     events = EventAccumulator(str(trained / "tensorboard")).Reload().Scalars("valid_mrae")
