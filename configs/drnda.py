@@ -85,7 +85,7 @@ def _paper() -> ConfigDict:
 def _small() -> ConfigDict:
     """Every part of the network, at a size that two cores can train."""
     config = _paper()
-    config.steps = 6000
+    config.steps = 4000
     config.batch_size = 8
     config.patch_size = 16
     config.flips = True
