@@ -1,6 +1,6 @@
 """DRN-DA, from RGB pictures to hyperspectral cubes.
 
-    jaxspec train --config configs/drnda.py                    demo: about 2 minutes on two cores
+    jaxspec train --config configs/drnda.py                    demo: under 2 minutes on two cores
     jaxspec train --config configs/drnda.py:small --data DIR   under 15 minutes on two cores
     jaxspec train --config configs/drnda.py --data DIR         paper: for a GPU
 
@@ -108,8 +108,10 @@ def _small() -> ConfigDict:
 
 
 def _demo() -> ConfigDict:
-    """A short run of `small`."""
+    """A short run of `small` at half the width."""
     config = _small()
-    config.steps = 800
+    config.steps = 600
     config.validate_every = 200
+    config.network.channels = 8
+    config.network.ddsa_reduction = 2
     return config

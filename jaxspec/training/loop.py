@@ -45,7 +45,7 @@ def train_network(
     schedule = build_schedule(config.optimizer, steps)
     optimizer = build_optimizer(config.optimizer, schedule)
     microbatch = microbatch_size(config.batch_size, config.patch_size, config.microbatch)
-    advance = make_step(graph, optimizer, config.loss_floor, microbatch)
+    advance: Any = make_step(graph, optimizer, config.loss_floor, microbatch)
     state = {"weights": weights, "optimizer": jax.jit(optimizer.init)(weights)}
     synthetic = valid[0].synthetic
 
@@ -58,6 +58,10 @@ def train_network(
         if start:
             logger.info("resuming after step %d of %d", start, steps)
             state = checkpoints.load(start, state)
+        if start < steps:
+            # Compiled here, so that the time left is estimated from steps alone.
+            advance = advance.lower(state, *sampler.batch(start)).compile()
+            logger.info("compiled; training")
         with (
             open_journal(workdir, start, synthetic) as record,
             progress("steps", steps, start) as report,

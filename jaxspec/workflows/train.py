@@ -58,7 +58,9 @@ def train(
     """
     check_config(config)
     workdir = Path(workdir)
-    splits = built_in_splits(config.data.to_dict()) if data is None else _load(config, Path(data), cache)
+    splits = (
+        built_in_splits(config.data.to_dict()) if data is None else _load(config, Path(data), cache)
+    )
     first = splits["train"][0]
     sampler = PatchSampler(
         splits["train"], config.batch_size, config.patch_size, config.seed, config.flips

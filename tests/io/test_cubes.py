@@ -83,7 +83,9 @@ def test_doubtful_values_are_refused(values, message, tmp_path):
 
 
 def test_caves_rgba_scene(real_data):
-    cube = read_cube(real_data / "files/watercolors_ms/watercolors_ms", wavelength_range(400, 700, 10))
+    cube = read_cube(
+        real_data / "files/watercolors_ms/watercolors_ms", wavelength_range(400, 700, 10)
+    )
     assert cube.values.shape == (40, 48, 31)
     assert cube.values[20, 30, 15] == pytest.approx(1 / 255)
 

@@ -1,0 +1,1 @@
+"""What jaxspec is timed against. These need the ``peers`` dependency group."""
