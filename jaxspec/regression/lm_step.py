@@ -153,7 +153,7 @@ def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Arr
 
 
 def _pair_products(u: Float[Array, "i n"]) -> tuple[Float[Array, "pairs n"], np.ndarray]:
-    """Return the product of each unordered pair of rows, and the place of pair (i, j) among them."""
+    """Return the product of each unordered pair of rows, and the place of each pair (i, j)."""
     size = len(u)
     # Row i times row i + shift, cyclically, reaches every pair by slices alone, with no gather.
     shifts = range(size // 2 + 1)

@@ -62,7 +62,7 @@ def run_cells(
 
 
 def _cost(cell: Cell) -> int:
-    """Estimate a model's time. A network's goes with its hidden weights: larger ones stop sooner."""
+    """Estimate a model's time: a network's from its hidden weights, as larger ones stop sooner."""
     inputs = 3 * len(cell.cameras.split("+"))
     if cell.hidden:
         return coefficient_count((inputs, *cell.hidden))
