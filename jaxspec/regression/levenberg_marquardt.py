@@ -131,7 +131,7 @@ def _advance(
         rounds, state = carry
         return (rounds < _ROUNDS_PER_CALL) & jnp.any(state.stop == Stop.RUNNING.value)
 
-    return lax.while_loop(unfinished, play_round, (0, state))[1]
+    return lax.while_loop(unfinished, play_round, (jnp.int32(0), state))[1]
 
 
 def _round(start: State, training: Samples, validation: Samples, rules: Rules) -> State:
