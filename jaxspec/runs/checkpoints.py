@@ -37,7 +37,8 @@ class Checkpoints:
         if validation_error is not None and not math.isfinite(validation_error):
             raise DivergedError(f"the validation error is not finite at step {step}")
         metrics: Any = None if validation_error is None else {_METRIC: float(validation_error)}
-        self._checkpointer.save_checkpointables(step, trees, metrics=metrics, force=True)
+        # A copy, since Orbax adds the metrics to the dictionary that it is given.
+        self._checkpointer.save_checkpointables(step, dict(trees), metrics=metrics, force=True)
 
     def load(self, step: int, like: dict[str, Any]) -> dict[str, Any]:
         """Load the trees named in ``like``, with its shapes, onto its devices."""
