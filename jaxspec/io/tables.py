@@ -15,7 +15,9 @@ from jaxspec.spectra.containers import Pairs, Spectra
 
 UNNAMED_CAMERA = "camera"
 
-_WAVELENGTH = re.compile(r"(?:nm)?[ _]?(\d{3,4}(?:[.,]\d+)?)[ _]?(?:nm)?", re.IGNORECASE)
+_WAVELENGTH = re.compile(
+    r"(?:nm)?[ _]?(\d{3,4}(?:[.,]\d+)?|\d(?:[.,]\d+)?e\+?0*[23])[ _]?(?:nm)?", re.IGNORECASE
+)
 _READING = re.compile(r"(?:(.+)[_ ])?([RGB])", re.IGNORECASE)
 _FEWEST_BANDS = 3
 # Fluorescent samples pass 1, though not by this much.
@@ -67,6 +69,7 @@ def read_table(path: Path, white: float | None = None) -> Pairs:
     values /= white or _full_scale(table, values)
     numeric = {*bands, *(column for columns in cameras.values() for column in columns)}
     labels = [column for column in range(len(table.header)) if column not in numeric]
+    _check_headings(table, labels[1:], list(bands))
     names = [
         row[labels[0]] if labels and labels[0] < len(row) else str(index + 1)
         for index, row in enumerate(table.rows.values())
@@ -121,6 +124,19 @@ def _reading_columns(table: _Table) -> dict[str, list[int]]:
             names = ", ".join(table.header[column] for _, column in found)
             raise InputError(f"{table.path}: {camera} needs R, G and B once each, but has {names}")
     return {camera: [dict(found)[c] for c in "RGB"] for camera, found in channels.items()}
+
+
+def _check_headings(table: _Table, unused: list[int], bands: list[int]) -> None:
+    """Refuse a column of values that is likely to be a band whose heading was lost or mistyped."""
+    first_row = next(iter(table.rows.values()))
+    for column in unused:
+        heading, cell = table.header[column], "".join(first_row[column : column + 1])
+        suspect = not heading or min(bands) < column < max(bands)
+        if suspect and re.fullmatch(r"-?\d*[.,]\d+(?:e[+-]?\d+)?", cell, re.IGNORECASE):
+            raise InputError(
+                f"{table.path}: column {column + 1} holds numbers, but its heading {heading!r} is "
+                "not a wavelength; correct the heading or remove the column"
+            )
 
 
 def _full_scale(table: _Table, values: Float[np.ndarray, "rows bands"]) -> float:

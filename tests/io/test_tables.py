@@ -27,6 +27,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace(",", ", "),
         "Measured in May\n\n" + CLEAN.replace("grey", ",,,\ngrey") + "\n\n",
         CLEAN.replace("R,G,B,400,500,600", "r,g,b,400nm,NM500,600.0 nm"),
+        CLEAN.replace("400,500,600", "4.00E+02,5.000000e+02,6e2"),
         "id,600,500,400,B,G,R\nred,90,20,10,10,20,200\ngrey,25,50,50,92,91,90\n",
     ],
 )
@@ -48,6 +49,8 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
         (CLEAN.replace("200,", '"1,200",'), "ambiguous"),
         (CLEAN.replace("600", "500"), "two columns for 500 nm"),
         (CLEAN.replace("B,", "X,"), "needs R, G and B"),
+        ("id,400,45O,500,600\na,0.1,0.2,0.3,0.4\n", "column 3 .* '45O' is not a wavelength"),
+        ("id,,450,500,600\na,0.1,0.2,0.3,0.4\n", "column 2 .* '' is not a wavelength"),
         (CLEAN.splitlines()[0], "no samples"),
         ("", "no header"),
         (CLEAN.encode("utf-16"), "UTF-8"),
