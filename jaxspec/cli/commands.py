@@ -6,11 +6,15 @@ A workflow is imported by the command that needs it, since each takes seconds to
 import shlex
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
 
+from jaxspec.errors import InputError
+from jaxspec.runs import settings
 from jaxspec.runs.atomic import check_replaceable, write_json
-from jaxspec.runs.configs import load_config
+from jaxspec.runs.configs import load_config, override
 from jaxspec.runs.devices import tune_process
 
 
@@ -54,10 +58,22 @@ def _evaluate(args: Namespace) -> None:
     from jaxspec.cli.score_table import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
 
-    evaluation = evaluate(args.model, args.data, args.cache, args.allow_seen, args.peak)
+    evaluation = evaluate(
+        args.model, args.data, args.cache, args.allow_seen, args.peak, **_file_settings(args)
+    )
     print(format_evaluation(evaluation))
     if args.json:
         write_json(args.json, evaluation.to_json())
+
+
+def _file_settings(args: Namespace) -> dict[str, Any]:
+    keys = {"white": placeholder(float), "wavelengths": placeholder(tuple)}
+    if others := sorted(set(args.overrides) - {f"data.{key}" for key in keys}):
+        raise InputError(f"evaluate takes no --config.{others[0]}; it uses the model's setting")
+    config = override(ConfigDict({"data": keys}), args.overrides)
+    settings.require_positive(config, "data.white")
+    settings.require_band_range(config, "data.wavelengths")
+    return config.data.to_dict()
 
 
 def _reconstruct(args: Namespace) -> None:

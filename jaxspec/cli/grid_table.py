@@ -36,4 +36,9 @@ def _name(row: Any) -> str:
 def _row(name: str, row: Any) -> list[str]:
     errors = (1e4 * mse for mse in (row.mse_validation, row.mse_test, row.mse_independent))
     iterations = "" if row.method == "polynomial" else f"{row.iterations:.0f}"
-    return [name, f"{row.coefficients:,.0f}", iterations, *(f"{error:#.3g}" for error in errors)]
+    return [
+        name,
+        f"{row.coefficients:,.0f}",
+        iterations,
+        *(f"{error:,.{2 if error >= 1 else 4}f}" for error in errors),
+    ]

@@ -28,8 +28,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         else:
             rest.append(word)
     args = _build().parse_args(rest)
-    if overrides and "config" not in args:
-        raise InputError(f"{args.command} takes no --config.KEY; it uses the model's settings")
+    if overrides and args.command == "reconstruct":
+        raise InputError("reconstruct takes no --config.KEY; it uses the model's settings")
     args.overrides = overrides
     return args
 
@@ -55,6 +55,9 @@ def _build() -> argparse.ArgumentParser:
     )
 
     evaluate = command("evaluate", "Score a model on scenes, beside an affine baseline.")
+    evaluate.epilog = (
+        "--config.data.white and --config.data.wavelengths describe the scenes' files."
+    )
     evaluate.add_argument("model", type=Path, metavar="MODEL", help="a training run's workdir")
     _add_scene_flags(
         evaluate, "scores its test/, else the scenes that training set aside, else all"

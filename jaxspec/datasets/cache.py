@@ -20,7 +20,7 @@ from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
 from jaxspec.spectra.simulation import ntire2020_clean
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 1
+_REVISION = 2
 _INDEX, _RGB, _CUBE = "scene.json", "rgb.npy", "cube.npy"
 
 

@@ -64,7 +64,7 @@ def divide(root: Path, held_out: float, seed: int) -> dict[str, list[SceneFiles]
     count = max(1, round(held_out * len(pool)))
     if len(pool) <= count * len(missing):
         raise InputError(
-            f"{root} has {len(pool)} scenes to train on, too few to set {count} aside for "
+            f"{root} has too few scenes to train on ({len(pool)}) to set {count} aside for "
             f"{' and for '.join(missing)}; add scenes, or sort them into train/ and valid/"
         )
     shuffled = [pool[i] for i in np.random.default_rng(seed).permutation(len(pool))]

@@ -14,6 +14,7 @@ FORMATS = {".npy": npy, ".mat": mat}
 
 # Highlights pass 1, but a scene whose mean does is in other units.
 _LARGEST_MEAN = 1.0
+_LARGEST_12_BIT = 4095
 
 
 def source_files(path: Path) -> list[Path]:
@@ -44,6 +45,11 @@ def read_cube(path: Path, default_wavelengths: Wavelengths, white: float | None 
         raise InputError(f"{path} holds {stored.dtype} values, not real numbers")
     if wavelengths is None:
         wavelengths = default_wavelengths
+        if len(wavelengths) == stored.shape[0] != stored.shape[-1]:
+            raise InputError(
+                f"{path} is {'x'.join(map(str, stored.shape))} and states no wavelengths; its "
+                "bands seem to come first, so save it as height x width x bands"
+            )
         if len(wavelengths) != stored.shape[-1]:
             raise InputError(
                 f"{path} is {'x'.join(map(str, stored.shape))} (height x width x bands) and states "
@@ -52,6 +58,12 @@ def read_cube(path: Path, default_wavelengths: Wavelengths, white: float | None 
             )
     if white is None and stored.dtype.kind in "iu" and stored.dtype.itemsize > 2:
         raise InputError(f"{path} holds {stored.dtype} counts; set --config.data.white")
+    sixteen_bit = stored.dtype.kind in "iu" and stored.dtype.itemsize == 2
+    if white is None and sixteen_bit and 0 < stored.max() <= _LARGEST_12_BIT:
+        raise InputError(
+            f"{path} has 16-bit values that stop at {stored.max()}, so it is either very dark or "
+            "from a sensor of fewer bits; set --config.data.white, to 65535 or 4095 for instance"
+        )
     values = np.array(stored, np.float32, order="C")
     values /= white or full_scale(stored)
     if not np.isfinite(values).all():

@@ -51,10 +51,14 @@ def load_config(
         raise InputError(
             f"{path} has no variant {variant!r}; choose {', '.join(module['VARIANTS'])}"
         )
-    config = module["get_config"](variant).lock()
-    for key, text in (overrides or {}).items():
-        _override(config, key, text)
-    return NamedConfig(path.stem, variant, config)
+    return NamedConfig(path.stem, variant, override(module["get_config"](variant), overrides or {}))
+
+
+def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
+    """Lock a config and set its dotted keys to values as typed on a command line."""
+    for key, text in overrides.items():
+        _override(config.lock(), key, text)
+    return config.lock()
 
 
 def _locate(path: Path) -> Path:

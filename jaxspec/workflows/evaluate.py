@@ -25,6 +25,7 @@ class Evaluation:
     peak: float
     synthetic: bool
     """Whether the scenes are the built-in ones."""
+    trained_on_synthetic: bool
     encoding: str
     seen: list[str]
     """Scored scenes that the model trained or validated on."""
@@ -45,6 +46,8 @@ def evaluate(
     cache: str | Path | None = None,
     allow_seen: bool = False,
     peak: float = 1.0,
+    white: float | None = None,
+    wavelengths: tuple[float, float, float] | None = None,
 ) -> Evaluation:
     """Score a model folder on whole scenes.
 
@@ -55,13 +58,17 @@ def evaluate(
         cache: Where decoded scenes are kept; by default in the user's cache folder.
         allow_seen: Do not refuse scenes that the model trained or validated on.
         peak: The range of values, for PSNR and SSIM.
+        white: The stored value that stands for 1 in these scenes; by default as in training.
+        wavelengths: First, last and step in nm, for files that state none; by default the same.
     """
     if not 0 < peak < float("inf"):
         raise InputError(f"--peak must be above 0, not {peak}")
     saved = load_model(Path(model))
     description = saved.description
     if data is not None:
-        scenes = _test_scenes(description, Path(data), cache)
+        stated = {"white": white, "wavelengths": wavelengths}
+        stated = {key: value for key, value in stated.items() if value is not None}
+        scenes = _test_scenes(description, Path(data), stated, cache)
     elif description.synthetic:
         scenes = built_in_splits(description.config["data"])["test"]
     else:
@@ -76,12 +83,23 @@ def evaluate(
             f"such as {seen[0]}; give scenes that it has not seen, or pass --allow-seen"
         )
     scores, baseline = (score_scenes(one, scenes, peak) for one in (saved.model, saved.baseline))
-    return Evaluation(scores, baseline, saved.step, peak, data is None, description.encoding, seen)
+    return Evaluation(
+        model=scores,
+        baseline=baseline,
+        step=saved.step,
+        peak=peak,
+        synthetic=data is None,
+        trained_on_synthetic=description.synthetic,
+        encoding=description.encoding,
+        seen=seen,
+    )
 
 
-def _test_scenes(description: Description, root: Path, cache: str | Path | None) -> list[Scene]:
+def _test_scenes(
+    description: Description, root: Path, stated: dict[str, Any], cache: str | Path | None
+) -> list[Scene]:
     # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
-    settings = {**description.config["data"], "simulate": description.encoding == SIMULATED}
+    settings = description.config["data"] | stated | {"simulate": description.encoding == SIMULATED}
     if files := layout.find_splits(root).get("test"):
         return cached_scenes(files, settings, cache)
     return selection.set_aside(

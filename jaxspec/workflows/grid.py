@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 
 from jaxspec.datasets import chips
 from jaxspec.datasets.scenes import content_hash
+from jaxspec.errors import InputError
 from jaxspec.io.tables import read_table
 from jaxspec.regression.levenberg_marquardt import Rules
 from jaxspec.runs import settings
@@ -80,6 +81,8 @@ def _load_pairs(config: ConfigDict, data: str | Path | Pairs | None) -> Pairs:
         pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
     else:
         pairs = data if isinstance(data, Pairs) else read_table(Path(data), config.data.white)
+    if pairs.readings and config.simulation.noise:
+        raise InputError("config.simulation.noise is for spectra alone, but the data has readings")
     if not pairs.readings:
         pairs = chips.photograph(pairs.spectra, CAMERAS, seed=config.seed, **config.simulation)
     if bands is None:

@@ -1,15 +1,19 @@
 """Turn a picture into a cube with a saved model."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxspec.datasets.scenes import SIMULATED
 from jaxspec.errors import InputError
 from jaxspec.io import images, npy
 from jaxspec.models.folder import load_model
 from jaxspec.runs.atomic import check_replaceable
 from jaxspec.spectra.containers import Cube
+
+logger = logging.getLogger(__name__)
 
 
 def reconstruct(
@@ -29,20 +33,25 @@ def reconstruct(
         out: A ``.npy`` file to write, with the wavelengths in a JSON file beside it.
         overwrite: Replace those files if they exist.
     """
-    if encoding != "native":
-        raise InputError(
-            "a network takes only pictures of the kind that it was trained on, and an ordinary "
-            "sRGB photograph is not converted; if this one is of that kind, pass --encoding native"
-        )
     if out is not None:
         _check_output(Path(out), overwrite)
     rgb = picture if isinstance(picture, np.ndarray) else images.read_rgb(Path(picture))
     if rgb.ndim != 3 or rgb.shape[2] != 3 or not 0 <= rgb.min() <= rgb.max() <= 1:
         raise InputError("the picture must be height x width x 3, with values in 0..1")
     saved = load_model(Path(model))
+    about = saved.description
+    if encoding != "native":
+        kind = (
+            "linear XYZ, as in NTIRE 2020 Clean" if about.encoding == SIMULATED else "its camera's"
+        )
+        raise InputError(
+            f"{model} takes only pictures of the kind that it was trained on ({kind}), and an sRGB "
+            "photograph is not converted; if this one is of that kind, pass --encoding native"
+        )
+    if about.synthetic:
+        logger.info("%s learned from synthetic scenes only", model)
     cube = saved.model.predict(rgb)
     if out is not None:
-        about = saved.description
         npy.write(Path(out), cube, quantity=about.quantity, trained_on_synthetic=about.synthetic)
     return cube
 

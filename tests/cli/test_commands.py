@@ -48,6 +48,19 @@ def test_evaluate_writes_json_once(run, trained, scene_folder, tmp_path):
     assert "--overwrite" in run(*command)[2]
 
 
+def test_evaluate_takes_the_scale_of_12_bit_scenes(run, trained, scene_folder, tmp_path):
+    for path in (scene_folder / "test").glob("*.npy"):
+        np.save(tmp_path / path.name, np.round(4095 * np.load(path)).astype(np.uint16))
+    command = "evaluate", trained, "--data", ".", "--config.data.wavelengths=420,680,43.33333333333"
+    assert "--config.data.white" in run(*command)[2]
+    assert run(*command, "--config.data.white=4095", "--json", "counts.json")[0] == 0
+    assert run("evaluate", trained, "--data", scene_folder, "--json", "floats.json")[0] == 0
+    counts, floats = (
+        json.loads((tmp_path / f"{n}.json").read_text()) for n in ("counts", "floats")
+    )
+    assert counts["psnr"] == pytest.approx(floats["psnr"], abs=0.1)
+
+
 def test_reconstruct_writes_a_cube_with_its_wavelengths(run, trained, tmp_path):
     Image.new("RGB", (18, 14), (100, 100, 100)).save(tmp_path / "grey.png")
     command = "reconstruct", "grey.png", "--model", trained, "--out", "cube.npy"
@@ -80,6 +93,7 @@ def test_grid_on_the_munsell_chips(run):
         ("grid --config configs/munsell.py --data missing.csv", "missing.csv: No such file"),
         ("grid --config configs/drnda.py", "not for grid"),
         ("evaluate .", "not a model folder"),
+        ("evaluate . --config.steps=1", "takes no --config.steps"),
         ("evaluate", "MODEL"),
     ],
 )

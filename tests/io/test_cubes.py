@@ -72,7 +72,9 @@ def test_counted_bands_are_in_numerical_order_and_all_there(tmp_path):
         (VALUES * 4095, "data.white"),
         (COUNTS.astype(np.int32), "data.white"),
         (VALUES * np.nan, "NaN"),
-        (VALUES.T, "states no wavelengths"),
+        (COUNTS >> 4, "fewer bits"),
+        (VALUES.T, "bands seem to come first"),
+        (VALUES[..., 1:], "data.wavelengths"),
         (np.array([{}]), "not a .npy array of numbers"),
     ],
 )

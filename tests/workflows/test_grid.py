@@ -80,6 +80,7 @@ def test_spectra_alone_are_photographed_by_three_cameras(pairs, tmp_path):
         ({"cameras": "a+b"}, "no camera is called 'b'"),
         ({"hidden": "(3,3,3),"}, "config.hidden"),
         ({"methods": "newton"}, "config.methods"),
+        ({"simulation.noise": "0.1"}, "the data has readings"),
         ({"learning_percents": "2"}, "empty"),
         ({"data.wavelengths": "380,730,10"}, "not extrapolated"),
     ],
