@@ -10,6 +10,7 @@ from jaxspec.runs.configs import load_config
 from tests.builders import TINY, write_scenes
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 2)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -1,24 +1,45 @@
 """Softmax attention in memory that does not grow with the square of the pixel count."""
 
+from typing import Literal
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxspec.runs.devices import on_cpu
+from jaxspec.runs.devices import on_cpu, on_recent_nvidia
 
 # Scores held at once for each image. A CPU wants them in its cache; a GPU wants few, large kernels.
-_CPU_SCORES = 2**19
+_CPU_SCORES = 2**21
 _ACCELERATOR_SCORES = 2**26
+# cuDNN's kernel takes depths that are multiples of the first, up to the second.
+_FUSED_MULTIPLE, _FUSED_DEPTH = 8, 128
+
+_Queries = Float[Array, "batch queries depth"]
+_Keys = Float[Array, "batch keys depth"]
 
 
-def attend(
-    queries: Float[Array, "batch queries depth"],
-    keys: Float[Array, "batch keys depth"],
-    values: Float[Array, "batch keys channels"],
-    max_scores: int | None = None,
-) -> Float[Array, "batch queries channels"]:
-    """Return ``softmax(queries keys') values``, unscaled, a block of queries at a time.
+def attend(queries: _Queries, keys: _Keys, values: _Keys) -> _Queries:
+    """Return ``softmax(queries keys') values``, unscaled, by the fastest way on this machine."""
+    if queries.dtype == jnp.bfloat16 and queries.shape[2] <= _FUSED_DEPTH and on_recent_nvidia():
+        return attend_fused(queries, keys, values)
+    return attend_in_blocks(queries, keys, values)
+
+
+def attend_fused(
+    queries: _Queries, keys: _Keys, values: _Keys, kernel: Literal["cudnn", "xla"] = "cudnn"
+) -> _Queries:
+    """Attend in one cuDNN kernel, which stores no scores. ``xla`` stands in for it without a GPU."""
+    depth = queries.shape[2]
+    padding = [(0, 0), (0, 0), (0, -depth % _FUSED_MULTIPLE)]
+    q, k, v = (jnp.pad(x, padding)[:, :, None] for x in (queries, keys, values))
+    return jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation=kernel)[:, :, 0, :depth]
+
+
+def attend_in_blocks(
+    queries: _Queries, keys: _Keys, values: _Keys, max_scores: int | None = None
+) -> _Queries:
+    """Attend with a block of queries at a time.
 
     The backward pass recomputes each block's scores, so about ``max_scores`` of them exist at once
     for each image in either direction.
@@ -26,7 +47,7 @@ def attend(
     if max_scores is None:
         max_scores = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES
 
-    def attend_block(block: Float[Array, "batch n depth"]) -> Float[Array, "batch n channels"]:
+    def attend_block(block: Float[Array, "batch n depth"]) -> Float[Array, "batch n depth"]:
         scores = jnp.einsum("bqd,bkd->bqk", block, keys, preferred_element_type=jnp.float32)
         weights = jax.nn.softmax(scores).astype(values.dtype)
         return weights @ values
@@ -38,4 +59,4 @@ def attend(
     padded = jnp.pad(queries, [(0, 0), (0, -count % blocks), (0, 0)])
     stacked = padded.reshape(batch, blocks, -1, depth).swapaxes(0, 1)
     results = lax.map(jax.checkpoint(attend_block, prevent_cse=False), stacked)
-    return results.swapaxes(0, 1).reshape(batch, -1, values.shape[2])[:, :count]
+    return results.swapaxes(0, 1).reshape(batch, -1, depth)[:, :count]

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from jaxspec.networks.drnda import DRNDA, Architecture
 from jaxspec.networks.heads import RatioHead
 from jaxspec.networks.layers import Compute
-from jaxspec.runs.devices import on_cpu
+from jaxspec.runs.devices import on_recent_nvidia
 
 NETWORKS = ("drnda",)
 HEADS = ("none", "ratio")
@@ -23,7 +23,7 @@ def build_network(config: Mapping[str, Any], bands: int, rng: Generator) -> nnx.
     arch = Architecture(**{key: value for key, value in config["network"].items() if key != "name"})
     precision, head = config["precision"], config["head"]
     if precision == "auto":
-        precision = "float32" if on_cpu() else "bfloat16"
+        precision = "bfloat16" if on_recent_nvidia() else "float32"
     compute = Compute.fastest(arch.channels, jnp.dtype(precision))
     if head["name"] == "none":
         return DRNDA(3, bands, arch, compute, rng)

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
-from jaxspec.networks.winograd import winograd_conv
+from jaxspec.networks.winograd import SIZES, winograd_conv
 from jaxspec.runs.devices import on_cpu
 
 Features = Float[Array, "batch height width channels"]
@@ -78,7 +78,9 @@ class Conv(nnx.Module):
             y = y.reshape(*x.shape[:-1], outputs)
         elif not self.on_cpu:
             y = plain_conv(x, kernel, precision)
-        elif size == 3 and min(inputs, outputs) >= _WINOGRAD_CHANNELS and x.dtype == jnp.float32:
+        elif (
+            size in SIZES and min(inputs, outputs) >= _WINOGRAD_CHANNELS and x.dtype == jnp.float32
+        ):
             y = winograd_conv(x, kernel)
         else:
             y = channels_last_conv(x, kernel)

@@ -1,84 +1,107 @@
-"""A 3x3 convolution with a quarter of the multiplications: Winograd's F(4x4, 3x3).
+"""Convolution with a fraction of the multiplications: Winograd's F(m x m, r x r).
 
-Each 4x4 output tile is ``A' [(G w G') * (B' d B)] A`` for its 6x6 input tile ``d`` (Lavin and
-Gray, "Fast Algorithms for Convolutional Neural Networks", 2016). The sum over channels becomes 36
-matrix products, which XLA runs on a CPU much faster than its own convolution. The transforms
-amplify rounding about a hundredfold, so this is for float32 and wider only.
+Each m x m output tile is ``A' [(G w G') * (B' d B)] A`` for its input tile ``d`` of m + r - 1
+pixels a side (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", 2016). The sum
+over channels becomes a batch of matrix products, which XLA runs on a CPU much faster than its own
+convolution. The transforms amplify rounding, so this is for float32 and wider only.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
-_TILE = 4
-_SPAN = _TILE + 2
+SIZES = (3, 5, 7)
+"""The kernel sizes that `winograd_conv` takes."""
 
-_B = np.array(
-    [
-        [4, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
-).T
-_A = np.array(
-    [[1, 0, 0, 0], [1, 1, 1, 1], [1, -1, 1, -1], [1, 2, 4, 8], [1, -2, 4, -8], [0, 0, 0, 1]]
-)
-_G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_KERNEL_TRANSFORM = np.kron(_G, _G)
+# For each size, the side of an input tile. Larger ones are faster on whole pictures, but they
+# compile more slowly and round more, most of all in a gradient.
+_INFERENCE_SPANS = {3: 8, 5: 8, 7: 10}
+_TRAINING_SPANS = {3: 6, 5: 8, 7: 8}
+# For each span, where polynomials are evaluated: at plus and minus these, zero and infinity. They
+# minimise the transforms' gain on noise; the usual 1 and 2 give twenty times the error.
+_POINTS = {6: (0.69, 1.45), 8: (0.54, 1.0, 1.85), 10: (0.44, 0.82, 1.22, 2.27)}
 
 _Images = Float[Array, "batch height width inputs"]
 _Outputs = Float[Array, "batch height width outputs"]
-_Kernel = Float[Array, "3 3 inputs outputs"]
-_Tiles = Float[Array, "36 tiles _"]
+_Kernel = Float[Array, "size size inputs outputs"]
+_Tiles = Float[Array, "positions tiles _"]
 
 
+class _Transforms(NamedTuple):
+    tile: int
+    a: np.ndarray
+    b: np.ndarray
+    g: np.ndarray
+    """``kron(G, G)``, for a flattened kernel."""
+
+
+def _transforms(size: int, spans: Mapping[int, int]) -> _Transforms:
+    """Derive the matrices by Toom-Cook: evaluate, multiply, and interpolate."""
+    span = spans[size]
+    points = np.array([0, *_POINTS[span], *(-point for point in _POINTS[span])], float)
+
+    def evaluation(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
+
+    tile, g = span - size + 1, evaluation(size)
+    # Rounding restores exact zeros, whose terms are then left out.
+    b = np.linalg.inv(evaluation(span)).round(13)
+    return _Transforms(tile, evaluation(tile), b, np.kron(g, g))
+
+
+# Each of the three is jitted, so that a shape is traced once however many layers have it.
 @jax.custom_vjp
+@jax.jit
 def winograd_conv(x: _Images, kernel: _Kernel) -> _Outputs:
     """Cross-correlate with stride 1 and zero padding, at any image size."""
-    return _forward(x, kernel)[0]
+    return _convolve(x, kernel, _transforms(len(kernel), _INFERENCE_SPANS))[0]
 
 
-def _forward(x: _Images, kernel: _Kernel) -> tuple[_Outputs, tuple[_Tiles, _Kernel]]:
-    batch, height, width, _ = x.shape
-    tiles = _to_tiles(x, _B, halo=1)
-    weights = jnp.asarray(_KERNEL_TRANSFORM, x.dtype) @ kernel.reshape(9, -1)
-    products = tiles @ weights.reshape(_SPAN**2, *kernel.shape[2:])
-    products = products.reshape(_SPAN, _SPAN, batch, -(-height // _TILE), -1, kernel.shape[3])
-    rows = lax.optimization_barrier(_mix(_A, list(products), axis=3))
-    y = _mix(_A, list(rows), axis=4).reshape(batch, height + -height % _TILE, -1, kernel.shape[3])
-    return y[:, :height, :width], (tiles, kernel)
+@jax.jit
+def _forward(x: _Images, kernel: _Kernel) -> _Outputs:
+    return _convolve(x, kernel, _transforms(len(kernel), _TRAINING_SPANS))[0]
 
 
-def _backward(saved: tuple[_Tiles, _Kernel], dy: _Outputs) -> tuple[_Images, _Kernel]:
-    # Autodiff would turn each strided slice into a slow scatter; these are all gathers.
-    tiles, kernel = saved
-    dx = winograd_conv(dy, kernel[::-1, ::-1].swapaxes(2, 3))
-    dweights = jnp.einsum("pti,pto->pio", tiles, _to_tiles(dy, _A.T, halo=0))
-    dkernel = jnp.asarray(_KERNEL_TRANSFORM.T, dy.dtype) @ dweights.reshape(_SPAN**2, -1)
+@jax.jit
+def _backward(saved: tuple[_Images, _Kernel], dy: _Outputs) -> tuple[_Images, _Kernel]:
+    # dx is dy under the mirrored kernel. Reading dkernel off that same convolution lets the two
+    # share the tiles of dy, so that x is saved, and not its tiles, which are over twice as large.
+    x, kernel = saved
+    t = _transforms(len(kernel), _TRAINING_SPANS)
+    dx, tiles = _convolve(dy, kernel[::-1, ::-1].swapaxes(2, 3), t)
+    dweights = jnp.einsum("pti,pto->pio", _to_tiles(x, t.a.T, t.tile), tiles)
+    dkernel = jnp.asarray(t.g.T[::-1], dy.dtype) @ dweights.reshape(len(t.g), -1)
     return dx, dkernel.reshape(kernel.shape)
 
 
-winograd_conv.defvjp(_forward, _backward)
+winograd_conv.defvjp(lambda x, kernel: (_forward(x, kernel), (x, kernel)), _backward)
 
 
-def _to_tiles(x: _Images, matrix: np.ndarray, halo: int) -> _Tiles:
-    """Return ``matrix' d matrix`` for every tile ``d``, with ``halo`` pixels around it."""
-    _, height, width, channels = x.shape
-    padding = [(halo, halo + -size % _TILE) for size in (height, width)]
-    # The barriers stop XLA from fusing the passes, which would recompute each value six times.
-    x = lax.optimization_barrier(jnp.pad(x, [(0, 0), *padding, (0, 0)]))
-    offsets = range(len(matrix))
-    x = _mix(matrix, [x[:, :, i : i + width : _TILE] for i in offsets], axis=0)
-    x = lax.optimization_barrier(x)
-    x = _mix(matrix, [x[:, :, i : i + height : _TILE] for i in offsets], axis=0)
-    return x.reshape(_SPAN**2, -1, channels)
+def _convolve(x: _Images, kernel: _Kernel, t: _Transforms) -> tuple[_Outputs, _Tiles]:
+    """Return the result, and the transformed tiles of ``x``."""
+    batch, height, width, _ = x.shape
+    size, _, inputs, outputs = kernel.shape
+    span, down = len(t.a), -(-height // t.tile)
+    tiles = _to_tiles(x, t.b, t.tile)
+    weights = jnp.asarray(t.g, kernel.dtype) @ kernel.reshape(size**2, -1)
+    products = tiles @ weights.reshape(-1, inputs, outputs)
+    rows = _mix(t.a, list(products.reshape(span, span, batch, down, -1, outputs)), axis=3)
+    y = _mix(t.a, list(rows), axis=4).reshape(batch, down * t.tile, -1, outputs)
+    return y[:, :height, :width], tiles
+
+
+def _to_tiles(x: _Images, matrix: np.ndarray, tile: int) -> _Tiles:
+    """Return ``matrix' d matrix`` for the square ``d`` that is centred on each tile."""
+    size, span = matrix.shape
+    height, width, halo = *x.shape[1:3], (size - tile) // 2
+    x = jnp.pad(x, [(0, 0), *((halo, halo + -n % tile) for n in (height, width)), (0, 0)])
+    x = _mix(matrix, [x[:, :, i : i + width : tile] for i in range(size)], axis=0)
+    x = _mix(matrix, [x[:, :, i : i + height : tile] for i in range(size)], axis=0)
+    return x.reshape(span**2, -1, x.shape[-1])
 
 
 def _mix(

@@ -3,15 +3,25 @@
 import ctypes
 import os
 import platform
+from contextlib import suppress
 from pathlib import Path
 
 import jax
 import platformdirs
 
+# Each holds a copy of the training state and a patch's activations.
+_MOST_CPU_DEVICES = 8
+
 
 def on_cpu() -> bool:
     """Say whether JAX computes on the CPU."""
     return jax.default_backend() == "cpu"
+
+
+def on_recent_nvidia() -> bool:
+    """Say whether JAX computes on an NVIDIA GPU with bfloat16 and fused attention: Ampere on."""
+    device = jax.local_devices()[0]
+    return "cuda" in device.client.platform_version and float(device.compute_capability) >= 8
 
 
 def core_count() -> int:
@@ -27,10 +37,15 @@ def cache_root() -> Path:
 
 
 def tune_process() -> None:
-    """Keep compiled programs on disk, and freed memory in the process.
+    """Keep compiled programs on disk and freed memory in the process, and make cores devices.
 
-    Both settings are global, so only the command line applies them unasked.
+    The settings are global, so only the command line applies them unasked. Call this before any
+    computation, which fixes the number of devices.
     """
+    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+        # XLA spreads a patch's small products badly over cores, so each core takes its own patches.
+        with suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", min(core_count(), _MOST_CPU_DEVICES))
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
     if platform.libc_ver()[0] == "glibc":

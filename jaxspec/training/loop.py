@@ -24,7 +24,7 @@ from jaxspec.runs.progress import progress
 from jaxspec.training.journal import open_journal
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.prefetch import prefetch
-from jaxspec.training.step import TrainState, make_step, microbatch_size
+from jaxspec.training.step import Division, TrainState, make_step, start_state
 
 logger = logging.getLogger(__name__)
 
@@ -42,16 +42,16 @@ def train_network(
     The arrays of ``network`` are consumed. The result is in the workdir's checkpoints.
     """
     graph, initial = nnx.split(network)
-    weights = nnx.to_pure_dict(initial)
     schedule = build_schedule(config.optimizer, steps)
     optimizer = build_optimizer(config.optimizer, schedule)
-    microbatch = microbatch_size(config.batch_size, config.patch_size, config.microbatch)
-    advance: Any = make_step(graph, optimizer, config.loss_floor, microbatch)
-    state = {"weights": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+    division = Division.of(config.batch_size, config.patch_size, config.microbatch)
+    advance: Any = make_step(graph, optimizer, config.loss_floor, division)
+    state = start_state(nnx.to_pure_dict(initial), optimizer, division)
     synthetic = valid[0].synthetic
 
     def validate(state: TrainState) -> float:
-        model = NetworkModel(nnx.merge(graph, state["weights"]), valid[0].wavelengths)
+        weights = jax.device_put(state["weights"], jax.local_devices()[0])
+        model = NetworkModel(nnx.merge(graph, weights), valid[0].wavelengths)
         return mean_mrae(model, valid)
 
     with open_checkpoints(workdir, writer=True) as checkpoints:
@@ -61,12 +61,14 @@ def train_network(
             state = checkpoints.load(start, state)
         if start < steps:
             # Compiled here, so that the time left is estimated from steps alone.
-            advance = advance.lower(state, *sampler.batch(start)).compile()
+            advance = advance.lower(
+                state, *jax.device_put(sampler.batch(start), division.batch)
+            ).compile()
             logger.info("compiled; training")
         with (
             open_journal(workdir, start, synthetic) as record,
             progress("steps", steps, start) as report,
-            closing(prefetch(sampler.batch, range(start, steps))) as batches,
+            closing(prefetch(sampler.batch, range(start, steps), division.batch)) as batches,
         ):
             losses = _Losses()
             saved_at = time.monotonic()

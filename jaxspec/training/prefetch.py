@@ -1,4 +1,4 @@
-"""Batches made and copied to the device while earlier steps run."""
+"""Batches made and copied to the devices while earlier steps run."""
 
 from collections import deque
 from collections.abc import Callable, Generator
@@ -8,12 +8,14 @@ from typing import Any
 import jax
 
 
-def prefetch(batch_at: Callable[[int], Any], steps: range, depth: int = 2) -> Generator[Any]:
-    """Yield ``batch_at(step)`` for each step in order, on the device, working ``depth`` ahead."""
+def prefetch(
+    batch_at: Callable[[int], Any], steps: range, sharding: jax.sharding.Sharding, depth: int = 2
+) -> Generator[Any]:
+    """Yield ``batch_at(step)`` for each step in order, on the devices, working ``depth`` ahead."""
     pending: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(1) as pool:
         for step in steps:
-            pending.append(pool.submit(lambda step: jax.device_put(batch_at(step)), step))
+            pending.append(pool.submit(lambda step: jax.device_put(batch_at(step), sharding), step))
             if len(pending) > depth:
                 yield pending.popleft().result()
         while pending:

@@ -1,26 +1,35 @@
-"""The jitted training step."""
+"""The jitted training step, which shares each batch among the local devices."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float
 
 from jaxspec.runs import devices
 from jaxspec.spectra.metrics import mrae
 
-# Pixels whose activations are held at once. DRN-DA's take about 0.2 MB each on a CPU.
-_CPU_PIXELS = 2 * 64 * 64
+# Pixels whose activations a device holds at once. DRN-DA's take about 0.12 MB each in float32.
+_CPU_PIXELS = 64 * 64
 _ACCELERATOR_PIXELS = 16 * 64 * 64
+_AXIS = "patches"
+# By default, a CPU device that waits 40 s for another aborts the process, as after Ctrl-Z.
+_CPU_OPTIONS = {
+    "xla_cpu_collective_call_warn_stuck_seconds": 10**6,
+    "xla_cpu_collective_call_terminate_timeout_seconds": 10**6,
+    "xla_cpu_collective_timeout_seconds": 10**6,
+}
 
 Pictures = Float[Array, "batch height width 3"]
 Cubes = Float[Array, "batch height width bands"]
-
 
 TrainState = dict[str, Any]
 """The trees ``weights`` and ``optimizer``. Batches need no state: they come from seed and step."""
@@ -28,44 +37,87 @@ TrainState = dict[str, Any]
 Step = Callable[[TrainState, Pictures, Cubes], tuple[TrainState, Float[Array, ""]]]
 
 
-def microbatch_size(batch_size: int, patch_size: int, limit: int | None) -> int:
-    """Return the largest divisor of the batch within ``limit``, whose default fits in 16 GB."""
-    if limit is None:
-        limit = (_CPU_PIXELS if devices.on_cpu() else _ACCELERATOR_PIXELS) // patch_size**2
-    return max(size for size in range(1, max(1, limit) + 1) if batch_size % size == 0)
+@dataclass(frozen=True)
+class Division:
+    """How a batch is divided: among devices, and on each into microbatches."""
+
+    mesh: Mesh
+    microbatch: int
+
+    @classmethod
+    def of(cls, batch_size: int, patch_size: int, limit: int | None) -> "Division":
+        """Use as many devices as divide the batch, with at most ``limit`` patches on each at once.
+
+        The default limit fits in 16 GB.
+        """
+        if limit is None:
+            limit = (_CPU_PIXELS if devices.on_cpu() else _ACCELERATOR_PIXELS) // patch_size**2
+        # With less work than that on each, keeping the devices in step costs more than it gains.
+        useful = max(1, batch_size * patch_size**2 // _CPU_PIXELS)
+        count = _largest_divisor(batch_size, min(useful, jax.local_device_count()))
+        mesh = Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
+        return cls(mesh, _largest_divisor(batch_size // count, max(1, limit)))
+
+    @property
+    def state(self) -> NamedSharding:
+        """Every device holds the whole state."""
+        return NamedSharding(self.mesh, PartitionSpec())
+
+    @property
+    def batch(self) -> NamedSharding:
+        """Each device holds some of the patches."""
+        return NamedSharding(self.mesh, PartitionSpec(_AXIS))
+
+
+def start_state(
+    weights: Any, optimizer: optax.GradientTransformation, division: Division
+) -> TrainState:
+    """Return the state before the first step, on the devices."""
+    weights = jax.device_put(weights, division.state)
+    moments = jax.jit(optimizer.init, out_shardings=division.state)(weights)
+    return {"weights": weights, "optimizer": moments}
 
 
 def make_step(
-    graph: nnx.GraphDef[Any], optimizer: optax.GradientTransformation, floor: float, microbatch: int
+    graph: nnx.GraphDef[Any],
+    optimizer: optax.GradientTransformation,
+    floor: float,
+    division: Division,
 ) -> Step:
-    """Return a step that consumes its state and returns the next, with the batch's MRAE.
-
-    The batch goes through ``microbatch`` patches at a time, and the gradients are averaged.
-    """
+    """Return a step that consumes its state and returns the next, with the batch's MRAE."""
 
     @jax.value_and_grad
     def loss_and_gradient(weights: Any, pictures: Pictures, cubes: Cubes) -> Float[Array, ""]:
         return jnp.asarray(mrae(cubes, nnx.merge(graph, weights)(pictures), floor))
 
     def accumulated(weights: Any, pictures: Pictures, cubes: Cubes) -> Any:
-        parts = len(pictures) // microbatch
+        parts = len(pictures) // division.microbatch
         if parts == 1:
             return loss_and_gradient(weights, pictures, cubes)
 
         def add(total: Any, part: Any) -> tuple[Any, None]:
             return optax.tree.add_scale(total, 1 / parts, loss_and_gradient(weights, *part)), None
 
-        stacked = tuple(x.reshape(parts, microbatch, *x.shape[1:]) for x in (pictures, cubes))
+        stacked = tuple(x.reshape(parts, -1, *x.shape[1:]) for x in (pictures, cubes))
         zero = jnp.zeros((), jnp.float32), optax.tree.zeros_like(weights)
         return lax.scan(add, zero, stacked)[0]
 
-    @partial(jax.jit, donate_argnames="state")
+    whole, shared = division.state.spec, division.batch.spec
+
+    @partial(jax.jit, donate_argnums=0, compiler_options=_CPU_OPTIONS if devices.on_cpu() else {})
+    @jax.shard_map(
+        mesh=division.mesh, in_specs=(whole, shared, shared), out_specs=whole, check_vma=False
+    )
     def step(
         state: TrainState, pictures: Pictures, cubes: Cubes
     ) -> tuple[TrainState, Float[Array, ""]]:
-        loss, gradient = accumulated(state["weights"], pictures, cubes)
+        loss, gradient = lax.pmean(accumulated(state["weights"], pictures, cubes), _AXIS)
         updates, moments = optimizer.update(gradient, state["optimizer"], state["weights"])
         weights = optax.apply_updates(state["weights"], updates)
         return {"weights": weights, "optimizer": moments}, loss
 
     return step
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return max(size for size in range(1, limit + 1) if number % size == 0)

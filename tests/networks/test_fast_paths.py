@@ -5,27 +5,38 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxspec.networks.attention import attend
+from jaxspec.networks.attention import attend, attend_fused, attend_in_blocks
 from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
 from jaxspec.networks.winograd import winograd_conv
+from jaxspec.runs.devices import on_recent_nvidia
+
+ATTENTION = [(2, 53, 4), (2, 11, 4), (2, 11, 4)]
 
 
-def assert_same_value_and_gradient(fast, plain, shapes, rng):
+def assert_same_value_and_gradient(fast, plain, shapes, rng, tolerance=1e-4):
     arguments = [jnp.asarray(rng.normal(size=shape), jnp.float32) for shape in shapes]
     direction = rng.normal(size=jax.eval_shape(plain, *arguments).shape).astype(np.float32)
 
     def everything(function, *arguments):
         value, pull_back = jax.vjp(function, *arguments)
-        return value, *pull_back(jnp.asarray(direction))
+        return function(*arguments), value, *pull_back(jnp.asarray(direction))
 
-    results = (jax.jit(partial(everything, f))(*arguments) for f in (fast, plain))
+    with jax.default_matmul_precision("highest"):
+        results = [jax.jit(partial(everything, f))(*arguments) for f in (fast, plain)]
     for actual, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * np.abs(expected).max())
+        assert np.abs(actual - expected).max() <= tolerance * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("size", [(16, 16), (13, 6), (1, 3)])
-def test_winograd(size, rng):
-    assert_same_value_and_gradient(winograd_conv, plain_conv, [(2, *size, 64), (3, 3, 64, 48)], rng)
+def whole_attention(queries, keys, values):
+    return jax.nn.softmax(queries @ keys.mT) @ values
+
+
+@pytest.mark.parametrize(
+    ("kernel", "size"), [(3, (24, 24)), (3, (13, 6)), (3, (1, 3)), (5, (13, 18)), (7, (13, 18))]
+)
+def test_winograd(kernel, size, rng):
+    shapes = [(2, *size, 64), (kernel, kernel, 64, 48)]
+    assert_same_value_and_gradient(winograd_conv, plain_conv, shapes, rng)
 
 
 @pytest.mark.parametrize("size", [3, 5, 7])
@@ -36,11 +47,23 @@ def test_channels_last(size, rng):
 
 @pytest.mark.parametrize("max_scores", [1, 100, 10_000])
 def test_attention_in_blocks(max_scores, rng):
-    def whole(queries, keys, values):
-        return jax.nn.softmax(queries @ keys.mT) @ values
+    blocked = partial(attend_in_blocks, max_scores=max_scores)
+    assert_same_value_and_gradient(blocked, whole_attention, ATTENTION, rng)
 
-    shapes = [(2, 53, 4), (2, 11, 4), (2, 11, 3)]
-    assert_same_value_and_gradient(partial(attend, max_scores=max_scores), whole, shapes, rng)
+
+def test_the_fused_kernels_arguments(rng):
+    stand_in = partial(attend_fused, kernel="xla")
+    assert_same_value_and_gradient(stand_in, whole_attention, ATTENTION, rng)
+
+
+def test_the_fused_kernel_itself(rng):
+    if not on_recent_nvidia():
+        pytest.skip("needs an NVIDIA GPU")
+
+    def fused(*arguments):
+        return attend(*(x.astype(jnp.bfloat16) for x in arguments)).astype(jnp.float32)
+
+    assert_same_value_and_gradient(fused, whole_attention, ATTENTION, rng, tolerance=0.05)
 
 
 def test_attention_never_holds_the_score_matrix():

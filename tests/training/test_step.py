@@ -5,33 +5,59 @@ import optax
 import pytest
 from flax import nnx
 
+from jaxspec.networks.build import build_network
 from jaxspec.networks.layers import Compute, Conv
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.devices import on_cpu
 from jaxspec.training.optimizer import build_optimizer, build_schedule
-from jaxspec.training.step import make_step, microbatch_size
+from jaxspec.training.step import Division, make_step, start_state
 
 
-@pytest.mark.parametrize("microbatch", [1, 2, 6])
-def test_a_step_descends_the_whole_batchs_mrae_and_donates_its_state(microbatch, rng):
+@pytest.mark.parametrize(
+    ("size", "limit", "devices"), [(2, 1, 1), (2, 2, 1), (2, 6, 1), (48, 1, 2), (48, 3, 2)]
+)
+def test_a_step_descends_the_whole_batchs_mrae_and_donates_its_state(size, limit, devices, rng):
     graph, state = nnx.split(Conv(3, 4, 1, Compute(), rng))
     weights = nnx.to_pure_dict(state)
     kernel, bias = np.array(weights["kernel"][0, 0]), np.array(weights["bias"])
-    x, y = rng.random((6, 2, 2, 3), np.float32), rng.random((6, 2, 2, 4), np.float32)
+    x, y = (rng.random((6, size, size, channels), np.float32) for channels in (3, 4))
     optimizer = optax.sgd(1.0)
-    step = make_step(graph, optimizer, 0.3, microbatch)
-    new, loss = step({"weights": weights, "optimizer": optimizer.init(weights)}, x, y)
+    division = Division.of(6, size, limit)
+    assert division.mesh.size == devices or not on_cpu()
+    old = start_state(weights, optimizer, division)
+    new, loss = make_step(graph, optimizer, 0.3, division)(old, x, y)
 
     relative = (x @ kernel + bias - y) / np.maximum(y, 0.3)
     slope = np.sign(relative) / np.maximum(y, 0.3) / y.size
     assert loss == pytest.approx(np.abs(relative).mean(), rel=1e-5)
     expected = kernel - np.einsum("nhwi,nhwo->io", x, slope)
     np.testing.assert_allclose(new["weights"]["kernel"][0, 0], expected, atol=1e-5)
-    assert weights["kernel"].is_deleted()
+    assert old["weights"]["kernel"].is_deleted()
 
 
 def test_microbatches_divide_the_batch():
-    assert [microbatch_size(12, 64, limit) for limit in (1, 5, 12, 99)] == [1, 4, 12, 12]
-    assert microbatch_size(12, 4096, None) == 1
+    assert [Division.of(12, 8, limit).microbatch for limit in (1, 5, 12, 99)] == [1, 4, 12, 12]
+    assert Division.of(12, 4096, None).microbatch == 1
+
+
+def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    settings = {"precision": "bfloat16", "network.drbs": "0", "network.drabs": "1"}
+    config = load_config("configs/drnda.py:paper", settings).config
+    graph, weights = nnx.split(build_network(config.to_dict(), 31, rng))
+    optimizer, division = optax.sgd(1.0), Division.of(1, 8, None)
+    state = start_state(nnx.to_pure_dict(weights), optimizer, division)
+    batch = (np.ones((1, 8, 8, channels), np.float32) for channels in (3, 31))
+    traced = make_step(graph, optimizer, 1e-3, division).trace(state, *batch)
+    lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+
+    convolutions = [line for line in lines if "stablehlo.convolution" in line]
+    ends = [line for line in convolutions if "x3xf32>)" in line or "x31xf32>" in line]
+    assert len(ends) >= 3
+    assert all("HIGHEST" in line for line in ends)
+    # Nine MRBs, the merges, the joins and the fusion, each with two gradients: no Winograd.
+    assert sum("bf16" in line for line in convolutions) == 3 * (9 * 7 + 3 + 3 + 1)
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(traced.out_info)} == {"float32"}
 
 
 def test_the_papers_recipe():

@@ -61,6 +61,30 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, scene_folder, tmp_pat
     assert steps == sorted(set(steps))
 
 
+def test_a_run_on_two_devices_resumes_on_one(tmp_path):
+    write_scenes(tmp_path / "scenes", 4, size=(64, 64))
+    settings = TINY | {"patch_size": "64", "steps": "4", "validate_every": "2"}
+    settings |= {"optimizer.name": "adam", "optimizer.learning_rate": "1e-3"}
+    config = load_config("configs/drnda.py:small", settings).config
+    train(config, tmp_path / "two", tmp_path / "scenes")
+
+    def unplugged(sampler, step, batch=PatchSampler.batch):
+        if step == 2:
+            raise KeyboardInterrupt
+        return batch(sampler, step)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PatchSampler, "batch", unplugged)
+        with pytest.raises(KeyboardInterrupt):
+            train(config, tmp_path / "one", tmp_path / "scenes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "local_device_count", lambda: 1)
+        train(config, tmp_path / "one", tmp_path / "scenes")
+    assert [line["step"] for line in journal(tmp_path / "one")] == [1, 2, 4]
+    for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
+        assert one["loss"] == pytest.approx(two["loss"], rel=1e-4)
+
+
 def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_folder, tmp_path):
     workdir = shutil.copytree(trained, tmp_path / "run")
     moved = shutil.copytree(scene_folder, tmp_path / "moved")
