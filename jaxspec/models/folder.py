@@ -51,8 +51,11 @@ class SavedModel:
     baseline: AffineModel
 
 
-def load_model(folder: Path) -> SavedModel:
-    """Open a run's best checkpoint, or its latest if none has been validated yet."""
+def load_model(folder: Path, precision: str | None = None) -> SavedModel:
+    """Open a run's best checkpoint, or its latest if none has been validated yet.
+
+    It computes in ``precision``, by default that of its config.
+    """
     if not (folder / DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
     try:
@@ -64,7 +67,8 @@ def load_model(folder: Path) -> SavedModel:
         raise unsaved
 
     wavelengths = np.array(description.wavelengths)
-    network = build_network(description.config, len(wavelengths), np.random.default_rng(0))
+    config = description.config | {"precision": precision or description.config["precision"]}
+    network = build_network(config, len(wavelengths), np.random.default_rng(0))
     graph, blank = nnx.split(network)
     with checkpoints.open_checkpoints(folder, writer=False) as saved:
         step = best[0] if (best := saved.best()) else saved.latest()

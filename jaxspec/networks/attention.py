@@ -29,7 +29,7 @@ def attend(queries: _Queries, keys: _Keys, values: _Keys) -> _Queries:
 def attend_fused(
     queries: _Queries, keys: _Keys, values: _Keys, kernel: Literal["cudnn", "xla"] = "cudnn"
 ) -> _Queries:
-    """Attend in one cuDNN kernel, which stores no scores. ``xla`` stands in for it without a GPU."""
+    """Attend in one cuDNN kernel, which stores no scores. ``xla`` is a stand-in for tests."""
     depth = queries.shape[2]
     padding = [(0, 0), (0, 0), (0, -depth % _FUSED_MULTIPLE)]
     q, k, v = (jnp.pad(x, padding)[:, :, None] for x in (queries, keys, values))

@@ -1,8 +1,9 @@
 """Cholesky solves of damped symmetric systems, safe under `jax.vmap` from several threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
@@ -22,16 +23,25 @@ def inverse_factor(matrix: Float[Array, "n n"], mu: Float[Array, ""]) -> Float[A
 
 
 def solve_damped(
-    matrix: Float[Array, "n n"], mu: Float[Array, ""], b: Float[Array, " n"]
+    rows: Sequence[Float[Array, "_ _"]], mu: Float[Array, ""], b: Float[Array, " n"]
 ) -> Float[Array, " n"]:
-    """Return ``(matrix + mu I)^-1 b``, or NaN if rounding has made the sum indefinite."""
+    """Return ``(matrix + mu I)^-1 b``, or NaN if rounding has made the sum indefinite.
 
-    def solve(damped: Array, b: Array) -> Array:
-        factor = _factor(damped)
-        half = solve_triangular(factor, b, lower=True)
-        return solve_triangular(factor, half, lower=True, trans="T")
+    ``rows`` are the matrix in bands from the top, each without the columns left of the diagonal.
+    """
+    n, diagonal = len(b), np.arange(len(b))
+    # With b as a last column, the factorisation yields L^-1 b too. The corner only has to be large.
+    matrix = jnp.full((n + 1, n + 1), jnp.finfo(b.dtype).max / 2)
+    for band in lax.optimization_barrier(rows):
+        matrix = lax.dynamic_update_slice(matrix, band, (n - band.shape[1],) * 2)
+    matrix = matrix.at[:n, n].set(b).at[diagonal, diagonal].add(mu)
 
-    return _one_at_a_time(solve)(_damp(matrix, mu), b)
+    def solve(bordered: Array) -> Array:
+        factor = _factor(bordered)
+        half = factor[n].at[n].set(0)
+        return solve_triangular(factor, half, lower=True, trans="T")[:n]
+
+    return _one_at_a_time(solve)(matrix)
 
 
 def _damp(matrix: Float[Array, "n n"], mu: Float[Array, ""]) -> Float[Array, "n n"]:

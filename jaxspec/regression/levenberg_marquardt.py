@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,14 +13,20 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxspec.regression.lm_step import Linearization, linearize, solve
-from jaxspec.regression.mlp import Weights, forward
+from jaxspec.regression.mlp import Weights, layer_inputs
 from jaxspec.runs.devices import on_cpu
 
 # Control returns to Python this often, for progress and Ctrl-C.
 _ROUNDS_PER_CALL = 16
 # Elements of the step's matrix that all lanes may hold together: a CPU's cache, or a GPU's memory.
-_CPU_ELEMENTS = 2**16
+_CPU_ELEMENTS = 2**15
 _ACCELERATOR_ELEMENTS = 2**27
+_CPU_OPTIONS = {
+    # The older code generator takes half as long, and its loops are as fast here.
+    "xla_cpu_use_fusion_emitters": False,
+    # This pass would remove the step's barriers before they have had their effect.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,8 @@ class Stop(enum.IntEnum):
 class Samples(NamedTuple):
     """Scaled inputs and targets, with a first axis over networks outside `jax.vmap`."""
 
-    x: Float[Array, "*networks samples inputs"]
-    y: Float[Array, "*networks samples bands"]
+    x: Float[Array, "*networks inputs samples"]
+    y: Float[Array, "*networks bands samples"]
 
 
 class State(NamedTuple):
@@ -89,20 +95,28 @@ def train_networks(
     if lanes is None:
         budget = _CPU_ELEMENTS if on_cpu() else _ACCELERATOR_ELEMENTS
         unknowns = sum(layer.size for layer in weights[:-1]) // networks
-        lanes = max(1, budget // (unknowns * max(unknowns, training.x.shape[1])))
+        lanes = max(1, budget // (unknowns * max(unknowns, training.x.shape[2])))
+    advance = compiled(_advance, "rules", "lanes")
     # A GPU's default matmul keeps 10 bits, too few for normal equations.
     with jax.default_matmul_precision("highest"):
         state = _start(weights, training, validation, rules)
         finished = 0
         while finished < networks:
-            state = _advance(state, training, validation, rules, min(lanes, networks))
+            state = advance(state, training, validation, rules, min(lanes, networks))
             finished = int(np.count_nonzero(np.asarray(state.stop)))
             on_progress(finished)
     return state
 
 
+@cache
+def compiled(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+    """Return `jax.jit` of a function that takes steps, with the options that they are tuned for."""
+    options = _CPU_OPTIONS if on_cpu() else {}
+    return jax.jit(function, static_argnames=static, compiler_options=options)
+
+
 def _squared_error(weights: Weights, samples: Samples) -> Float[Array, ""]:
-    return jnp.sum((samples.y - forward(weights, samples.x)) ** 2)
+    return jnp.sum((samples.y - weights[-1].T @ layer_inputs(weights, samples.x)[-1]) ** 2)
 
 
 @partial(jax.jit, static_argnames="rules")
@@ -114,7 +128,6 @@ def _start(weights: Weights, training: Samples, validation: Samples, rules: Rule
     return State(weights, error, weights, best_error, mu, zero, zero, zero, zero)
 
 
-@partial(jax.jit, static_argnames=("rules", "lanes"))
 def _advance(
     state: State, training: Samples, validation: Samples, rules: Rules, lanes: int
 ) -> State:

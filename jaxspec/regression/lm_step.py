@@ -18,7 +18,9 @@ and tanh slopes ``d``, row k of ``G_n`` is ``d[n,k] a[n]`` at neuron k's weights
 For the first of two layers, ``G_n = kron(x[n], B_n)`` with ``B_n = diag(d2[n]) W2' diag(d1[n])``.
 
 Index letters: n sample; q column of H; k, l last hidden neuron; a, b its input; j, i first-layer
-neuron; x, y its input; p, r first-layer weight (x, j).
+neuron; x, y its input; p, r first-layer weight (j, x). Samples are the last axis, along which
+products vectorise. Each optimization barrier keeps apart two passes that XLA would fuse into one
+scalar loop.
 """
 
 from typing import NamedTuple
@@ -37,7 +39,7 @@ class FirstLayer(NamedTuple):
 
     curvature: Float[Array, "p p"]
     """Its diagonal block of ``sum G'MG``."""
-    coupling: Float[Array, "k a p"]
+    coupling: Float[Array, "p ka"]
     """The block of ``sum G'MG`` that joins it to the last hidden layer."""
     hg: Float[Array, "q k p"]
     descent: Float[Array, " p"]
@@ -48,7 +50,7 @@ class Linearization(NamedTuple):
 
     hh: Float[Array, "q q"]
     hr: Float[Array, "q bands"]
-    zz: Float[Array, "k a k a"]
+    zz: Float[Array, "ka ka"]
     """``Z'Z`` for ``Z[n] = kron(d[n], a[n])``. Times ``M[k,l]``, it is a block of ``sum G'MG``."""
     hz: Float[Array, "q k a"]
     descent: Float[Array, "k a"]
@@ -61,36 +63,36 @@ class Linearization(NamedTuple):
 
 
 def linearize(
-    weights: Weights, x: Float[Array, "samples inputs"], y: Float[Array, "samples bands"]
+    weights: Weights, x: Float[Array, "inputs samples"], y: Float[Array, "bands samples"]
 ) -> Linearization:
     """Form the sums over samples for a network of one or two hidden layers."""
     inputs = layer_inputs(weights, x)
     a, h = inputs[-2:]
     w = weights[-1][:-1]
-    residuals = y - h @ weights[-1]
-    d = _slopes(h)
-    errors = d * (w @ residuals.T)
+    residuals = y - weights[-1].T @ h
+    d = 1 - h[:-1] ** 2
+    errors = d * (w @ residuals)
 
     first = None
     if len(weights) == 3:
-        x1, w2, d1, size = inputs[0], weights[1][:-1], _slopes(a), weights[0].size
+        x1, w2, d1, size = inputs[0], weights[1][:-1], 1 - a[:-1] ** 2, weights[0].size
         # B[k,j,n] = d[k,n] w2[j,k] d1[j,n] is not formed: its constant factor joins the weights.
-        slopes = _outer(d, d1)
-        dmb = jnp.tensordot((w @ w.T)[:, None, :] * w2[None], d, 1) * slopes
+        dmb = jnp.tensordot((w @ w.T)[:, None, :] * w2[None], d, 1) * _outer(d, d1)
+        dmb = lax.optimization_barrier(dmb)
         bmb = jnp.tensordot(w2, dmb, 1) * d1[:, None, :]
-        hg = _sum_samples(slopes, h, x1) * w2.T[:, :, None, None]
+        hg = _sum_samples(_outer(h, d), _outer(d1, x1)) * w2.T[None, :, :, None]
         first = FirstLayer(
-            curvature=_sum_samples(bmb, x1, x1).transpose(2, 0, 3, 1).reshape(size, size),
-            coupling=_sum_samples(dmb, a, x1).transpose(0, 2, 3, 1).reshape(len(d), -1, size),
-            hg=hg.transpose(2, 0, 3, 1).reshape(-1, len(d), size),
-            descent=((d1 * (w2 @ errors)) @ x1).T.ravel(),
+            curvature=_sum_samples(bmb, _outer(x1, x1)).swapaxes(1, 2).reshape(size, size),
+            coupling=_sum_samples(dmb, _outer(x1, a)).transpose(1, 2, 0, 3).reshape(size, -1),
+            hg=hg.reshape(len(h), len(d), size),
+            descent=_sum_samples(d1 * (w2 @ errors), x1).ravel(),
         )
     return Linearization(
-        hh=h.T @ h,
-        hr=h.T @ residuals,
-        zz=_kronecker_gram(d, _rows(a)),
-        hz=jnp.tensordot(_outer(d, _rows(a)), h, 1).transpose(2, 0, 1),
-        descent=errors @ a,
+        hh=_sum_samples(h, h),
+        hr=_sum_samples(h, residuals),
+        zz=_kronecker_gram(d, a),
+        hz=_sum_samples(h, _outer(d, a)),
+        descent=_sum_samples(errors, a),
         first=first,
     )
 
@@ -103,63 +105,52 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
     v = l_inverse @ sums.hr
     vw = v @ w.T
     c = jnp.tensordot(l_inverse, sums.hz, 1)
-    size = sums.descent.size
-    s = ((sums.zz - jnp.tensordot(c, c, (0, 0))) * m[:, None, :, None]).reshape(size, size)
+    (neurons, inputs), size = sums.descent.shape, sums.descent.size
+    flat = c.reshape(-1, size)
+    s = (sums.zz - flat.T @ flat).reshape(neurons, inputs, size)
+    spread = lax.optimization_barrier(jnp.repeat(m, inputs, 1))
+    rows = [(s * spread[:, None, :]).reshape(size, size)]
     g = (sums.descent - jnp.einsum("qka,qk->ka", c, vw)).ravel()
 
     if sums.first is not None:
         c1 = jnp.tensordot(l_inverse, sums.first.hg, 1)
-        mc1 = jnp.einsum("kl,qlp->qkp", m, c1)
-        coupling = (sums.first.coupling - jnp.einsum("qka,qkp->kap", c, mc1)).reshape(size, -1)
+        mc1 = m[None] @ c1
+        coupling = sums.first.coupling - jnp.einsum("qkp,qka->pka", mc1, c).reshape(-1, size)
         s1 = sums.first.curvature - jnp.einsum("qkp,qkr->pr", c1, mc1)
-        s = jnp.block([[s, coupling], [coupling.T, s1]])
-        g = jnp.concatenate([g, sums.first.descent - jnp.einsum("qkp,qk->p", c1, vw)])
+        rows.insert(0, jnp.hstack([s1, coupling]))
+        g = jnp.concatenate([sums.first.descent - jnp.einsum("qkp,qk->p", c1, vw), g])
 
-    d = solve_damped(s, mu, g)
-    d_last = d[:size].reshape(sums.descent.shape)
+    d = solve_damped(rows, mu, g)
+    d_last = d[-size:].reshape(sums.descent.shape)
     hidden = [d_last.T]
     shift = jnp.einsum("qka,ka->qk", c, d_last)
     if sums.first is not None:
-        hidden.insert(0, d[size:].reshape(weights[0].shape))
-        shift += c1 @ d[size:]
+        hidden.insert(0, d[:-size].reshape(weights[0].shape[::-1]).T)
+        shift += c1 @ d[:-size]
     return (*hidden, l_inverse.T @ (v - shift @ w))
-
-
-def _rows(columns: Float[Array, "n i"]) -> Float[Array, "i n"]:
-    """Put samples last, where products vectorise. The barrier makes the transpose a real one."""
-    return lax.optimization_barrier(columns.T)
-
-
-def _slopes(outputs: Float[Array, "n neurons_and_one"]) -> Float[Array, "neurons n"]:
-    return _rows(1 - outputs[:, :-1] ** 2)
 
 
 def _outer(u: Float[Array, "i n"], v: Float[Array, "j n"]) -> Float[Array, "i j n"]:
     return u[:, None, :] * v[None, :, :]
 
 
-def _sum_samples(
-    t: Float[Array, "k j n"], u: Float[Array, "n a"], v: Float[Array, "n x"]
-) -> Float[Array, "k j a x"]:
-    """Return ``sum_n t[k,j,n] u[n,a] v[n,x]`` as one matrix product."""
-    return jnp.tensordot(t, u[:, :, None] * v[:, None, :], 1)
+def _sum_samples(u: Float[Array, "*left n"], v: Float[Array, "*right n"]) -> Float[Array, "..."]:
+    """Return ``sum_n u[..., n] v[..., n]``, with the axes of ``u`` first, as one matrix product."""
+    # Flattened by hand, or XLA would transpose v.
+    rows, columns = lax.optimization_barrier([t.reshape(-1, t.shape[-1]) for t in (u, v)])
+    return (rows @ columns.T).reshape(*u.shape[:-1], *v.shape[:-1])
 
 
-def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Array, "k a k a"]:
+def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Array, "ka ka"]:
     """Return ``sum_n d[k,n] a[a,n] d[l,n] a[b,n]`` from its distinct quarter, k <= l and a <= b."""
     (dd, d_pair), (aa, a_pair) = _pair_products(d), _pair_products(a)
-    blocks = (dd @ aa.T)[:, a_pair]
-    return blocks[d_pair[:, None, :], np.arange(len(a))[None, :, None]]
+    blocks = lax.optimization_barrier(_sum_samples(dd, aa)[:, a_pair])
+    return lax.optimization_barrier(blocks[d_pair]).swapaxes(1, 2).reshape(len(d) * len(a), -1)
 
 
 def _pair_products(u: Float[Array, "i n"]) -> tuple[Float[Array, "pairs n"], np.ndarray]:
     """Return the product of each unordered pair of rows, and the place of each pair (i, j)."""
-    size = len(u)
-    # Row i times row i + shift, cyclically, reaches every pair by slices alone, with no gather.
-    shifts = range(size // 2 + 1)
-    twice = lax.optimization_barrier(jnp.concatenate([u, u]))
-    products = jnp.concatenate([u * twice[shift : shift + size] for shift in shifts])
-    place, i = np.empty((size, size), np.int32), np.arange(size)
-    for shift in shifts:
-        place[i, (i + shift) % size] = place[(i + shift) % size, i] = shift * size + i
-    return products, place
+    i, j = np.triu_indices(len(u))
+    place = np.empty((len(u), len(u)), np.int32)
+    place[i, j] = place[j, i] = np.arange(len(i))
+    return u[i] * u[j], place

@@ -11,24 +11,37 @@ Weights = tuple[Float[Array, "..."], ...]
 """One ``[inputs + 1, outputs]`` matrix a layer, input side first. The last row is the bias."""
 
 
-def with_bias(x: Float[Array, "samples n"]) -> Float[Array, "samples n+1"]:
-    """Append the constant input that multiplies a layer's bias row."""
-    return jnp.pad(x, [(0, 0), (0, 1)], constant_values=1)
-
-
 def layer_inputs(
-    weights: Weights, x: Float[Array, "samples inputs"]
-) -> list[Float[Array, "samples _"]]:
-    """Return each layer's input, with the constant: ``x``, then each hidden layer's output."""
-    inputs = [with_bias(x)]
+    weights: Weights, x: Float[Array, "inputs samples"]
+) -> list[Float[Array, "_ samples"]]:
+    """Return each layer's input, ``x`` first, with a last row of ones for the layer's bias."""
+    inputs = [_with_ones(x)]
     for layer in weights[:-1]:
-        inputs.append(with_bias(jnp.tanh(inputs[-1] @ layer)))
+        inputs.append(_with_ones(jnp.tanh(layer.T @ inputs[-1])))
     return inputs
 
 
 def forward(weights: Weights, x: Float[Array, "samples inputs"]) -> Float[Array, "samples outputs"]:
     """Return the network's output for inputs scaled to about [-1, 1]."""
-    return layer_inputs(weights, x)[-1] @ weights[-1]
+    return layer_inputs(weights, x.T)[-1].T @ weights[-1]
+
+
+def _with_ones(rows: Float[Array, "n samples"]) -> Float[Array, "n+1 samples"]:
+    return jnp.pad(rows, [(0, 1), (0, 0)], constant_values=1)
+
+
+def pad_neurons(
+    layers: Sequence[Float[np.ndarray, "_ _"]], hidden: Sequence[int]
+) -> tuple[Float[np.ndarray, "_ _"], ...]:
+    """Widen the hidden layers to ``hidden`` with neurons whose weights in and out are all zero.
+
+    Such a neuron has no gradient, so it stays zero and the network trains as if it were absent.
+    """
+    sizes = (len(layers[0]) - 1, *hidden, layers[-1].shape[1])
+    padded = tuple(np.zeros((inputs + 1, outputs)) for inputs, outputs in pairwise(sizes))
+    for wide, layer in zip(padded, layers, strict=True):
+        wide[[*range(len(layer) - 1), -1], : layer.shape[1]] = layer
+    return padded
 
 
 def coefficient_count(sizes: Sequence[int]) -> int:

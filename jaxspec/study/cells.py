@@ -9,11 +9,14 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
-from jaxspec.regression.polynomial import feasible_degrees
+from jaxspec.regression.mlp import coefficient_count
+from jaxspec.regression.polynomial import feasible_degrees, term_count
+from jaxspec.runs.devices import on_cpu
 from jaxspec.spectra.containers import Pairs
 from jaxspec.study.splits import Sizes, learning_set_size
 
 METHODS = ("lm", "polynomial")
+_WIDTH_MULTIPLE = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,26 @@ class Cell:
     def hidden(self) -> tuple[int, ...]:
         """The widths of the hidden layers."""
         return tuple(width for width in (self.hidden1, self.hidden2) if width)
+
+    @property
+    def program(self) -> tuple[object, ...]:
+        """What cells must have in common to share compiled code."""
+        return self.cameras.count("+"), self.learning_size, self.padded, self.degree
+
+    @property
+    def padded(self) -> tuple[int, ...]:
+        """The widths at which the networks run. They set the rounding, so only the cell decides."""
+        # On a CPU, padding two layers costs more time than compiling does.
+        multiple = 1 if self.hidden2 and on_cpu() else _WIDTH_MULTIPLE
+        return tuple(width + -width % multiple for width in self.hidden)
+
+    @property
+    def cost(self) -> int:
+        """A model's rough time: a network's from its hidden weights, as larger ones stop sooner."""
+        inputs = 3 * len(self.cameras.split("+"))
+        if self.hidden:
+            return coefficient_count((inputs, *self.hidden))
+        return 1 + term_count(inputs, self.degree) // 6
 
     @property
     def key(self) -> str:

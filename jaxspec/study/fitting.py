@@ -45,7 +45,7 @@ def fit_cell(
     if cell.method == "polynomial":
         predictions, columns = _fit_polynomials(x, y, split, cell.degree)
     else:
-        predictions, columns = _fit_networks(x, y, split, cell.hidden, rngs, rules, on_progress)
+        predictions, columns = _fit_networks(x, y, split, cell, rngs, rules, on_progress)
     for name, sets in split._asdict().items():
         scored = zip(sets, predictions, strict=True)
         columns[f"mse_{name}"] = [mse(y[rows], predicted[rows]) for rows, predicted in scored]
@@ -65,20 +65,20 @@ def _fit_networks(
     x: _Readings,
     y: _Targets,
     split: Split,
-    hidden: tuple[int, ...],
+    cell: Cell,
     rngs: list[np.random.Generator],
     rules: Rules,
     on_progress: Callable[[int], object],
 ) -> _Fits:
     inputs, targets = Scaling.of_inputs(x[split.training]), Scaling.of_targets(y[split.training])
-    sizes = (x.shape[1], *hidden, y.shape[1])
-    drawn = [mlp.nguyen_widrow(sizes, rng) for rng in rngs]
+    sizes = (x.shape[1], *cell.hidden, y.shape[1])
+    drawn = [mlp.pad_neurons(mlp.nguyen_widrow(sizes, rng), cell.padded) for rng in rngs]
 
     def on_device(values: np.ndarray) -> jax.Array:
         return jax.device_put(values.astype(np.float32))
 
     def samples(rows: np.ndarray) -> Samples:
-        return Samples(on_device(inputs.apply(x[rows])), on_device(targets.apply(y[rows])))
+        return Samples(on_device(inputs.apply(x[rows]).mT), on_device(targets.apply(y[rows]).mT))
 
     weights = tuple(on_device(np.stack(layer)) for layer in zip(*drawn, strict=True))
     training, validation = samples(split.training), samples(split.validation)

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+import jax
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from jaxspec.regression.levenberg_marquardt import Rules
-from jaxspec.regression.mlp import coefficient_count
-from jaxspec.regression.polynomial import term_count
 from jaxspec.runs import devices
 from jaxspec.runs.atomic import atomic_path
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Pairs
 from jaxspec.study.cells import Cell
 from jaxspec.study.fitting import fit_cell
+
+_ACCELERATOR_BYTES_A_CELL = 6 * 2**30
 
 
 def run_cells(
@@ -25,19 +26,21 @@ def run_cells(
     """Fit the cells that ``folder`` does not hold yet, and return the rows of all."""
     paths = {cell: folder / f"{cell.key}.parquet" for cell in cells}
     finished = {cell: repeats if path.exists() else 0 for cell, path in paths.items()}
-    # The longest go first, so that the cores finish together.
-    waiting = sorted((cell for cell in cells if not finished[cell]), key=_cost, reverse=True)
+    waiting = _in_order([cell for cell in cells if not finished[cell]])
+    total_work = repeats * sum(cell.cost for cell in cells)
+    work = sum(count * cell.cost for cell, count in finished.items())
     stopping, reporting = threading.Event(), threading.Lock()
 
     def percent_done() -> int:
-        work = sum(count * _cost(cell) for cell, count in finished.items())
-        return 100 * work // (repeats * sum(map(_cost, cells)))
+        return 100 * work // total_work
 
     def run(cell: Cell) -> None:
         def on_progress(count: int) -> None:
+            nonlocal work
             if stopping.is_set():
                 raise CancelledError
             with reporting:
+                work += (count - finished[cell]) * cell.cost
                 finished[cell] = count
                 report(percent_done())
 
@@ -50,7 +53,7 @@ def run_cells(
         progress("per cent of the work", 100, percent_done()) as report,
         # One cell a core beats threads inside matrices this small.
         threadpool_limits(1, "blas"),
-        ThreadPoolExecutor(devices.core_count() if devices.on_cpu() else 2) as pool,
+        ThreadPoolExecutor(worker_count()) as pool,
     ):
         try:
             for future in as_completed([pool.submit(run, cell) for cell in waiting]):
@@ -61,9 +64,23 @@ def run_cells(
     return pd.concat([pd.read_parquet(path) for path in paths.values()], ignore_index=True)
 
 
-def _cost(cell: Cell) -> int:
-    """Estimate a model's time: a network's from its hidden weights, as larger ones stop sooner."""
-    inputs = 3 * len(cell.cameras.split("+"))
-    if cell.hidden:
-        return coefficient_count((inputs, *cell.hidden))
-    return 1 + term_count(inputs, cell.degree) // 6
+def worker_count() -> int:
+    """Count the cells that run at once: one a core, as far as a GPU's memory allows.
+
+    A GPU runs one cell's kernels while the other cells compile or are scored.
+    """
+    if devices.on_cpu():
+        return devices.core_count()
+    memory = jax.local_devices()[0].memory_stats()["bytes_limit"]
+    return max(1, min(devices.core_count(), memory // _ACCELERATOR_BYTES_A_CELL))
+
+
+def _in_order(cells: list[Cell]) -> list[Cell]:
+    # The longest go first, so that the workers finish together.
+    cells = sorted(cells, key=lambda cell: cell.cost, reverse=True)
+    if devices.on_cpu():
+        return cells
+    # Compiling takes longer than training there. One cell of each program leads, so that the
+    # workers compile different programs, and not all the same one.
+    leaders = {cell.program: cell for cell in reversed(cells)}
+    return sorted(cells, key=lambda cell: leaders[cell.program] != cell)

@@ -44,7 +44,7 @@ def grid(
     """
     _check(config)
     workdir = Path(workdir)
-    pairs = _load_pairs(config, data)
+    pairs = load_pairs(config, data)
     cells = plan_cells(config, pairs)
     hashes = {f"{name} (readings)": content_hash(values) for name, values in pairs.readings.items()}
     hashes["the table of spectra"] = content_hash(
@@ -75,7 +75,8 @@ def grid(
     return results
 
 
-def _load_pairs(config: ConfigDict, data: str | Path | Pairs | None) -> Pairs:
+def load_pairs(config: ConfigDict, data: str | Path | Pairs | None = None) -> Pairs:
+    """Return the readings and spectra on which `grid` would run."""
     bands = config.data.wavelengths
     if data is None:
         pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS

@@ -25,7 +25,7 @@ def problems(count, sizes, samples=60, noise=0.1):
     drawn = [mlp.nguyen_widrow(sizes, rng) for _ in range(count)]
     weights = tuple(jnp.asarray(np.stack(layer)) for layer in zip(*drawn, strict=True))
     sets = np.s_[:, :samples], np.s_[:, samples:]
-    return weights, *(Samples(jnp.asarray(x[rows]), jnp.asarray(y[rows])) for rows in sets)
+    return weights, *(Samples(jnp.asarray(x[rows].mT), jnp.asarray(y[rows].mT)) for rows in sets)
 
 
 def member(tree, index):
@@ -42,7 +42,7 @@ def test_the_step_equals_the_dense_step(sizes):
     weights, (x, y), _ = member(problems(1, sizes, samples=120), 0)
     sums = jax.jit(linearize)(weights, x, y)
     for mu in jnp.array([1e-3, 1.0, 1e6]):
-        expected, descent = dense_step(weights, x, y, mu)
+        expected, descent = dense_step(weights, x.T, y.T, mu)
         assert relative_distance(jax.jit(solve)(weights, sums, mu), expected) < 1e-8
     assert sums.gradient_norm() == pytest.approx(np.linalg.norm(descent), rel=1e-10)
 
@@ -66,13 +66,13 @@ def test_whole_runs_match_a_plain_loop_over_the_dense_step():
 
     @jax.jit
     def error(weights, samples):
-        return jnp.sum((jax.vmap(network, (None, 0))(weights, samples.x) - samples.y) ** 2)
+        return jnp.sum((jax.vmap(network, (None, 0))(weights, samples.x.T) - samples.y.T) ** 2)
 
     for index in range(3):
         weights, training, validation = member(batch, index)
-        best, mu, epochs, stale = weights, 1e-3, 0, 0
+        (x, y), best, mu, epochs, stale = training, weights, 1e-3, 0, 0
         while stale < 6:
-            tried = jax.tree.map(jnp.add, weights, dense_step(weights, *training, mu)[0])
+            tried = jax.tree.map(jnp.add, weights, dense_step(weights, x.T, y.T, mu)[0])
             if error(tried, training) >= error(weights, training):
                 mu *= 10
                 continue
@@ -81,6 +81,20 @@ def test_whole_runs_match_a_plain_loop_over_the_dense_step():
                 best, stale = weights, 0
         assert state.epochs[index] == epochs
         assert relative_distance(member(state.best_weights, index), best) < 1e-6
+
+
+@pytest.mark.parametrize(("sizes", "hidden"), [((2, 5, 3), (6,)), ((2, 3, 4, 3), (6, 6))])
+def test_padded_networks_train_as_the_narrow_ones(sizes, hidden):
+    def padded(stacked):
+        networks = [mlp.pad_neurons(member(jax.device_get(stacked), i), hidden) for i in range(2)]
+        return tuple(jnp.asarray(np.stack(layer)) for layer in zip(*networks, strict=True))
+
+    weights, *samples = problems(2, sizes)
+    narrow = train_networks(weights, *samples, Rules(max_epochs=8))
+    wide = train_networks(padded(weights), *samples, Rules(max_epochs=8))
+    assert wide.trials.tolist() == narrow.trials.tolist()
+    np.testing.assert_allclose(wide.error, narrow.error, rtol=1e-8)
+    assert relative_distance(wide.weights, padded(narrow.weights)) < 1e-6
 
 
 def test_a_failed_step_is_rejected_and_spares_the_other_lanes():
@@ -93,7 +107,7 @@ def test_a_failed_step_is_rejected_and_spares_the_other_lanes():
 
 def test_a_perfect_fit_stops_on_its_gradient():
     weights, training, validation = problems(2, (2, 6, 3))
-    solved = training._replace(y=jax.vmap(mlp.forward)(weights, training.x))
+    solved = training._replace(y=jax.vmap(mlp.forward)(weights, training.x.mT).mT)
     state = train_networks(weights, solved, validation, Rules())
     assert state.stop.tolist() == [Stop.GRADIENT] * 2
     assert state.epochs.tolist() == [0, 0]

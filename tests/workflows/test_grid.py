@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from jaxspec.errors import InputError
 from jaxspec.runs.configs import load_config
 from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.study import runner
 from jaxspec.study.cells import Cell
 from jaxspec.study.splits import draw_split
 from jaxspec.workflows.grid import grid
@@ -56,6 +58,21 @@ def test_a_row_matches_numpy(results, pairs):
 def test_a_cell_does_not_depend_on_the_rest_of_the_grid(results, pairs, tmp_path):
     alone = grid(config(hidden="(4,5),", methods="lm"), tmp_path, pairs)
     assert alone.mse_test.tolist() == results.query("hidden2 == 5").mse_test.tolist()
+
+
+def test_the_gpus_plan_gives_the_same_models(pairs, tmp_path, monkeypatch):
+    settings = config(
+        hidden="(4,5),(5,3),(2,)", methods="lm", **{"lm.max_epochs": "2", "lm.mu": "1"}
+    )
+    expected = grid(settings, tmp_path / "cpu", pairs)
+    # Padded widths, all lanes at once and batched factorisations, which need one worker on a CPU.
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(runner, "worker_count", lambda: 1)
+    assert Cell("a", 60, "lm", 4, 5).program == Cell("a", 60, "lm", 5, 3).program
+    results = grid(settings, tmp_path / "gpu", pairs)
+    pd.testing.assert_frame_equal(
+        *(r.drop(columns="seconds") for r in (results, expected)), rtol=1e-2
+    )
 
 
 def test_resuming_fits_only_the_missing_cells(results, pairs, workdir):

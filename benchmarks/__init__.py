@@ -1,0 +1,1 @@
+"""Speed and memory, beside the peers. Run ``python -m benchmarks`` from the repository's root."""

@@ -1,0 +1,41 @@
+"""Times jaxspec and its peers, checks that they agree, and prints the tables of the manual."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+
+from benchmarks import drnda, drnda_runs, grid, lm_step, scaling
+from benchmarks.harness import Machine, Row, describe_machine, isolated
+
+PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
+    "lm": lm_step.rows,
+    "bench": grid.bench_rows,
+    "shapes": grid.shape_rows,
+    "projection": grid.projection_rows,
+    "train": drnda.training_rows,
+    "picture": drnda.picture_rows,
+    "start": drnda_runs.start_rows,
+    "precision": drnda_runs.precision_rows,
+    "scaling": scaling.rows,
+}
+
+
+def main() -> None:
+    """Run the parts that are named, or all."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := [part for part in parts if part not in PARTS]:
+        parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
+    if {"lm", "train", "picture"} & set(parts) and not find_spec("torch_levenberg_marquardt"):
+        sys.exit("the peers are not installed; run: uv run --group peers python -m benchmarks")
+    machine = isolated(describe_machine)
+    print(f"{machine}\n\n{Row.HEADER}", flush=True)
+    for part in parts:
+        for row in PARTS[part](machine):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,182 @@
+"""DRN-DA's ``paper`` variant against the same network, with the same weights, in PyTorch."""
+
+import tempfile
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from flax import nnx
+
+from benchmarks.flops import count_flops
+from benchmarks.harness import (
+    Machine,
+    Row,
+    agreement,
+    best_seconds,
+    duration,
+    isolated,
+    peak_bytes,
+    verdict,
+)
+from jaxspec.datasets import layout
+from jaxspec.datasets.patches import PatchSampler
+from jaxspec.models.network import NetworkModel
+from jaxspec.networks.build import build_network
+from jaxspec.runs.configs import load_config
+from jaxspec.spectra.containers import wavelength_range
+from jaxspec.training.optimizer import build_optimizer, build_schedule
+from jaxspec.training.step import Division, make_step, start_state
+from jaxspec.workflows.scene_data import cached_scenes
+
+NTIRE_2020, NTIRE_2018 = (482, 512), (1300, 1392)
+_CONFIG = load_config("configs/drnda.py:paper").config
+_WAVELENGTHS = wavelength_range(*_CONFIG.data.wavelengths)
+
+
+class Timed(NamedTuple):
+    """One of our measurements."""
+
+    seconds: float
+    answer: np.ndarray
+    flops: float
+    peak: int
+
+
+def training_rows(machine: Machine) -> Iterator[Row]:
+    """Time a step of the paper's recipe, and the loading of its patches.
+
+    The answer that is compared is the first layer's gradient, which passes through all the others.
+    """
+    rng = np.random.default_rng(0)
+    shape = (_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.patch_size)
+    batch = [rng.uniform(0.05, 1, (*shape, n)).astype(np.float32) for n in (3, len(_WAVELENGTHS))]
+    ours = isolated(_time_training, batch, machine.runs)
+    eager, compiled, distance = _time_peers(machine, ours, "time_training", *batch, _CONFIG)
+    if machine.on_cpu:
+        target = verdict("1.3", min(eager, compiled) >= 1.3 * ours.seconds)
+    else:
+        met = eager >= 2 * ours.seconds and compiled > ours.seconds
+        target = verdict("2 against eager, 1 against compiled", met)
+    yield _row(
+        f"DRN-DA step, batch of {shape[0]}", machine, ours, eager, compiled, distance, target
+    )
+
+    loading = isolated(_time_loading)
+    rate, share = shape[0] / loading, loading / ours.seconds
+    yield Row(
+        "Patch loading",
+        f"{rate:,.0f} patches/s, {share:.2%} of a step",
+        target=verdict("2,000/s, 2%", rate >= 2000 and (share < 0.02 or not machine.on_cpu)),
+    )
+
+
+def picture_rows(machine: Machine) -> Iterator[Row]:
+    """Time a whole picture: NTIRE 2020's size on a CPU, and NTIRE 2018's on a GPU."""
+    size = NTIRE_2020 if machine.on_cpu else NTIRE_2018
+    picture = np.random.default_rng(0).random((*size, 3), np.float32)
+    ours = isolated(time_picture, "paper", picture, machine.runs)
+    eager, compiled, distance = _time_peers(machine, ours, "time_picture", picture)
+    met = min(eager, compiled) >= 1.3 * ours.seconds and ours.peak < 4e9
+    target = verdict("1.3, 4 GB", met) if machine.on_cpu else ""
+    yield _row(f"DRN-DA, {size[0]}x{size[1]}", machine, ours, eager, compiled, distance, target)
+
+
+def time_picture(variant: str, picture: np.ndarray, runs: int) -> Timed:
+    """Time a variant's prediction, from a picture in the host's memory to a cube there."""
+    model, cubes = NetworkModel(_network(variant), _WAVELENGTHS), {}
+    seconds = best_seconds(lambda: cubes.update(last=model.predict(picture)), runs)
+    jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, picture[None]).jaxpr
+    return Timed(seconds, cubes["last"].values, count_flops(jaxpr), peak_bytes())
+
+
+def _network(variant: str) -> nnx.Module:
+    """Return seeded weights. Those that start at zero are moved, so that every branch counts."""
+    config, rng = load_config(f"configs/drnda.py:{variant}").config, np.random.default_rng(0)
+
+    def moved(leaf: jax.Array) -> jax.Array:
+        return leaf if np.any(np.asarray(leaf)) else jax.device_put(rng.normal(0, 0.1, leaf.shape))
+
+    return jax.tree.map(moved, build_network(config.to_dict(), len(_WAVELENGTHS), rng))
+
+
+def _paper_weights() -> Any:
+    return jax.device_get(nnx.to_pure_dict(nnx.state(_network("paper"))))
+
+
+def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
+    graph, weights = nnx.split(_network("paper"))
+    optimizer = build_optimizer(_CONFIG.optimizer, build_schedule(_CONFIG.optimizer, 10**6))
+    division = Division.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
+    step = make_step(graph, optimizer, _CONFIG.loss_floor, division)
+    state = start_state(nnx.to_pure_dict(weights), optimizer, division)
+    batch = jax.device_put(batch, division.batch)
+    flops = count_flops(step.trace(state, *batch).jaxpr.jaxpr)
+
+    def advance() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(step(state, *batch))
+
+    advance()
+    # After one step, Adam's first moment is a multiple of the gradient.
+    moment = optax.tree.get(state["optimizer"], "mu")["shallow"]["first"]["kernel"]
+    gradient = np.array(moment) / (1 - _CONFIG.optimizer.b1)
+    return Timed(best_seconds(advance, runs - 1), gradient, flops, peak_bytes())
+
+
+def _time_loading() -> float:
+    """Return the mean seconds to bring a batch from the page cache to the device."""
+    rng, steps = np.random.default_rng(0), count()
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+        for index in range(16):
+            cube = rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32)
+            np.save(Path(folder, f"{index}.npy"), cube)
+        scenes = cached_scenes(layout.find_scenes(Path(folder)), _CONFIG.data.to_dict(), cache)
+        sampler = PatchSampler(scenes, _CONFIG.batch_size, _CONFIG.patch_size, 0, _CONFIG.flips)
+
+        def load_fifty() -> None:
+            for _ in range(50):
+                jax.block_until_ready(jax.device_put(sampler.batch(next(steps))))
+
+        return best_seconds(load_fifty, 3) / 50
+
+
+def _time_peers(machine: Machine, ours: Timed, name: str, *arguments: Any) -> list[float]:
+    """Return the seconds of PyTorch eager and compiled, and our distance from eager's answer."""
+    weights = isolated(_paper_weights)
+    times, distances = [], []
+    for compiled in (False, True):
+        seconds, answer = isolated(_call_peer, name, weights, machine, compiled, *arguments)
+        times.append(seconds)
+        distances.append(agreement(ours.answer, answer, 1e-3 if machine.on_cpu else 0.1))
+    return [*times, distances[0]]
+
+
+def _call_peer(name: str, *arguments: Any) -> tuple[float, np.ndarray]:
+    # Imported here, so that PyTorch never loads into a process that times jaxspec.
+    from benchmarks.peers import torch_runs
+
+    return getattr(torch_runs, name)(*arguments)
+
+
+def _row(
+    work: str,
+    machine: Machine,
+    ours: Timed,
+    eager: float,
+    compiled: float,
+    distance: float,
+    target: str,
+) -> Row:
+    return Row(
+        work,
+        f"{duration(ours.seconds)}, {ours.peak / 1e9:.1f} GB",
+        f"PyTorch eager {duration(eager)}, compiled {duration(compiled)}",
+        f"{min(eager, compiled) / ours.seconds:.2f}",
+        target,
+        f"{distance:.0e}",
+        machine.share(ours.flops, ours.seconds, bfloat16=True),
+    )

@@ -1,0 +1,46 @@
+"""``jaxspec train`` as a command, on the built-in synthetic scenes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.harness import Command, Machine, Row, duration, isolated, verdict
+from jaxspec.evaluation.scenes import mean_mrae
+from jaxspec.models.folder import load_model
+from jaxspec.spectra.metrics import mrae
+from jaxspec.workflows.scene_data import built_in_splits
+
+
+def start_rows(machine: Machine) -> Iterator[Row]:
+    """Time the ``paper`` variant from the start of its process to the start of its first step."""
+    command = Command()
+    for name, limit in {"cold": 60, "compilation cached": 15}.items():
+        seconds = command.seconds("train", "--config", "configs/drnda.py:paper", until="compiled;")
+        target = verdict(f"{limit} s", seconds <= limit) if machine.on_cpu else ""
+        yield Row(f"DRN-DA, start to first step, {name}", duration(seconds), target=target)
+
+
+def precision_rows(machine: Machine) -> Iterator[Row]:
+    """Train the demo in each precision, and run one model's weights in both."""
+    for precision in ("float32", "bfloat16"):
+        command = Command()
+        seconds = command.seconds(
+            "train", "--config", "configs/drnda.py:demo", f"--config.precision={precision}"
+        )
+        errors, distance = isolated(_score, command.workdir)
+        scores = ", ".join(f"{error:.4f} run in {name}" for name, error in errors.items())
+        yield Row(
+            f"Demo trained in {precision}, synthetic scenes",
+            f"{duration(seconds)}; MRAE {scores}",
+            difference=f"{distance:.0e}",
+        )
+
+
+def _score(workdir: Path) -> tuple[dict[str, float], float]:
+    """Return the test MRAE in each precision, and the MRAE of one's output against the other's."""
+    models = {name: load_model(workdir, precision=name) for name in ("float32", "bfloat16")}
+    scenes = built_in_splits(models["float32"].description.config["data"])["test"]
+    pictures = [scene.open()[0] for scene in scenes]
+    outputs = [[saved.model.predict(x).values for saved in models.values()] for x in pictures]
+    errors = {name: mean_mrae(saved.model, scenes) for name, saved in models.items()}
+    return errors, fmean(float(mrae(exact, rounded)) for exact, rounded in outputs)

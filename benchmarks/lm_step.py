@@ -1,0 +1,101 @@
+"""One Levenberg-Marquardt step a network, on 455 of the Munsell chips through one camera."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.flops import count_flops
+from benchmarks.harness import Machine, Row, agreement, best_seconds, duration, isolated, verdict
+from jaxspec.regression.levenberg_marquardt import Rules, Samples, train_networks
+from jaxspec.regression.lm_step import linearize, solve
+from jaxspec.regression.mlp import nguyen_widrow
+from jaxspec.regression.scaling import Scaling
+from jaxspec.runs.configs import load_config
+from jaxspec.study.runner import worker_count
+from jaxspec.workflows.grid import load_pairs
+from tests.references.dense_lm import dense_step
+
+TARGETS = {(24,): 800, (48,): 800, (12, 24): 150, (24, 24): 150, (48, 48): 40}
+_SAMPLES, _VALIDATION, _REPEATS = 455, 97, 41
+# Large enough that the first step is accepted, so that each solver takes exactly one.
+_MU = 10.0
+
+
+class Problem(NamedTuple):
+    """A network's starting weights, and scaled float32 samples, one a row."""
+
+    weights: tuple[np.ndarray, ...]
+    x: np.ndarray
+    y: np.ndarray
+
+
+def rows(machine: Machine) -> Iterator[Row]:
+    """Time each shape of `TARGETS` against both peers."""
+    for hidden, target in TARGETS.items():
+        problem = isolated(draw_problem, hidden, _SAMPLES)
+        seconds, step, flops = isolated(_time_ours, problem)
+        dense, dense_answer = isolated(time_dense, problem)
+        torch, torch_answer = isolated(_time_torch, problem, machine.on_cpu)
+        distance = max(agreement(step, answer, 1e-2) for answer in (dense_answer, torch_answer))
+        ratio = min(dense, torch) / seconds
+        yield Row(
+            f"LM step, {'-'.join(map(str, hidden))}",
+            duration(seconds),
+            f"dense JAX {duration(dense)}, torch-lm {duration(torch)}",
+            f"{ratio:,.0f}",
+            verdict(str(target), ratio >= target) if machine.on_cpu else "",
+            f"{distance:.0e}",
+            machine.share(flops, seconds),
+        )
+
+
+def draw_problem(hidden: tuple[int, ...], samples: int) -> Problem:
+    """Return a seeded problem with the Nikon's readings."""
+    pairs, rng = load_pairs(load_config("configs/munsell.py").config), np.random.default_rng(0)
+    chosen = rng.permutation(len(pairs.spectra.values))[:samples]
+    x, y = pairs.readings["nikon_5100"][chosen], pairs.spectra.values[chosen]
+    weights = nguyen_widrow((3, *hidden, y.shape[1]), rng)
+    problem = Problem(weights, Scaling.of_inputs(x).apply(x), Scaling.of_targets(y).apply(y))
+    return jax.tree.map(lambda values: values.astype(np.float32), problem)
+
+
+def time_dense(problem: Problem) -> tuple[float, np.ndarray]:
+    """Return the seconds of the textbook step in JAX, and the step."""
+    arguments = jax.device_put((*problem, _MU))
+    with jax.default_matmul_precision("highest"):
+        step = _flat(dense_step(*arguments)[0])
+        return best_seconds(lambda: jax.block_until_ready(dense_step(*arguments)), 2), step
+
+
+def _time_ours(problem: Problem) -> tuple[float, np.ndarray, float]:
+    """Train a cell of copies for one step on each worker, as a grid would, with all its checks."""
+    training = Samples(problem.x.T, problem.y.T)
+    one = problem.weights, training, Samples(*(part[:, :_VALIDATION] for part in training))
+    cell = jax.device_put(jax.tree.map(lambda values: np.stack([values] * _REPEATS), one))
+    rules, workers = Rules(max_epochs=1, mu=_MU), worker_count()
+
+    state = train_networks(*cell, rules)
+    assert state.trials.tolist() == [1] * _REPEATS
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+        seconds = best_seconds(
+            lambda: list(pool.map(lambda _: train_networks(*cell, rules), range(workers))), 3
+        )
+    step = _flat([layer[0] for layer in state.weights]) - _flat(problem.weights)
+    traced = jax.jit(lambda w, mu: solve(w, linearize(w, *training), mu)).trace(one[0], _MU)
+    return seconds / (workers * _REPEATS), step, count_flops(traced.jaxpr.jaxpr)
+
+
+def _time_torch(problem: Problem, on_cpu: bool) -> tuple[float, np.ndarray]:
+    from benchmarks.peers.torch_lm import make_step
+
+    step = make_step(*problem, _MU, "cpu" if on_cpu else "cuda")
+    answer = _flat(step()) - _flat(problem.weights)
+    return best_seconds(step, 2), answer
+
+
+def _flat(layers: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.ravel(layer) for layer in layers])
