@@ -68,7 +68,9 @@ def time_dense(problem: Problem) -> tuple[float, np.ndarray]:
     arguments = jax.device_put((*problem, _MU))
     with jax.default_matmul_precision("highest"):
         step = _flat(dense_step(*arguments)[0])
-        return best_seconds(lambda: jax.block_until_ready(dense_step(*arguments)), 2), step
+        return best_seconds(
+            lambda: jax.block_until_ready(dense_step(*arguments)), _runs(problem)
+        ), step
 
 
 def _time_ours(problem: Problem) -> tuple[float, np.ndarray, float]:
@@ -82,7 +84,8 @@ def _time_ours(problem: Problem) -> tuple[float, np.ndarray, float]:
     assert state.trials.tolist() == [1] * _REPEATS
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         seconds = best_seconds(
-            lambda: list(pool.map(lambda _: train_networks(*cell, rules), range(workers))), 3
+            lambda: list(pool.map(lambda _: train_networks(*cell, rules), range(workers))),
+            _runs(problem),
         )
     step = _flat([layer[0] for layer in state.weights]) - _flat(problem.weights)
     traced = jax.jit(lambda w, mu: solve(w, linearize(w, *training), mu)).trace(one[0], _MU)
@@ -94,7 +97,11 @@ def _time_torch(problem: Problem, on_cpu: bool) -> tuple[float, np.ndarray]:
 
     step = make_step(*problem, _MU, "cpu" if on_cpu else "cuda")
     answer = _flat(step()) - _flat(problem.weights)
-    return best_seconds(step, 2), answer
+    return best_seconds(step, _runs(problem)), answer
+
+
+def _runs(problem: Problem) -> int:
+    return 10 if len(problem.weights) == 2 else 3
 
 
 def _flat(layers: list[np.ndarray]) -> np.ndarray:

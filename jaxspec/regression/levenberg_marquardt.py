@@ -16,16 +16,17 @@ from jaxspec.regression.lm_step import Linearization, linearize, solve
 from jaxspec.regression.mlp import Weights, layer_inputs
 from jaxspec.runs.devices import on_cpu
 
-# Control returns to Python this often, for progress and Ctrl-C.
-_ROUNDS_PER_CALL = 16
+# Control returns to Python, for progress and Ctrl-C, after a lane has worked on this many elements.
+_ELEMENTS_PER_CALL = 2**23
+_FEWEST_ROUNDS = 8
 # Elements of the step's matrix that all lanes may hold together: a CPU's cache, or a GPU's memory.
 _CPU_ELEMENTS = 2**15
 _ACCELERATOR_ELEMENTS = 2**27
 _CPU_OPTIONS = {
     # The older code generator takes half as long, and its loops are as fast here.
     "xla_cpu_use_fusion_emitters": False,
-    # This pass would remove the step's barriers before they have had their effect.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # The first would remove the step's barriers. The second shares loops among busy cores.
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
 }
 
 
@@ -92,27 +93,28 @@ def train_networks(
     next. The default suits the device. ``on_progress`` is given the number that have stopped.
     """
     networks = len(training.x)
+    unknowns = sum(layer.size for layer in weights[:-1]) // networks
+    elements = unknowns * max(unknowns, training.x.shape[2])
     if lanes is None:
-        budget = _CPU_ELEMENTS if on_cpu() else _ACCELERATOR_ELEMENTS
-        unknowns = sum(layer.size for layer in weights[:-1]) // networks
-        lanes = max(1, budget // (unknowns * max(unknowns, training.x.shape[2])))
-    advance = compiled(_advance, "rules", "lanes")
+        lanes = max(1, (_CPU_ELEMENTS if on_cpu() else _ACCELERATOR_ELEMENTS) // elements)
+    rounds = max(_FEWEST_ROUNDS, _ELEMENTS_PER_CALL // elements)
+    advance = _jitted_advance()
     # A GPU's default matmul keeps 10 bits, too few for normal equations.
     with jax.default_matmul_precision("highest"):
         state = _start(weights, training, validation, rules)
         finished = 0
         while finished < networks:
-            state = advance(state, training, validation, rules, min(lanes, networks))
+            state = advance(state, training, validation, rules, min(lanes, networks), rounds)
             finished = int(np.count_nonzero(np.asarray(state.stop)))
             on_progress(finished)
     return state
 
 
 @cache
-def compiled(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
-    """Return `jax.jit` of a function that takes steps, with the options that they are tuned for."""
+def _jitted_advance() -> Callable[..., State]:
+    # Not a decorator: asking for the device on import would start JAX's backend.
     options = _CPU_OPTIONS if on_cpu() else {}
-    return jax.jit(function, static_argnames=static, compiler_options=options)
+    return jax.jit(_advance, static_argnames=("rules", "lanes", "rounds"), compiler_options=options)
 
 
 def _squared_error(weights: Weights, samples: Samples) -> Float[Array, ""]:
@@ -129,33 +131,44 @@ def _start(weights: Weights, training: Samples, validation: Samples, rules: Rule
 
 
 def _advance(
-    state: State, training: Samples, validation: Samples, rules: Rules, lanes: int
+    state: State, training: Samples, validation: Samples, rules: Rules, lanes: int, rounds: int
 ) -> State:
-    """Give a few rounds to the first ``lanes`` networks that are still running."""
+    """Give up to ``rounds`` rounds to the first ``lanes`` networks that are still running."""
 
     def play_round(carry: tuple[Array, State]) -> tuple[Array, State]:
-        rounds, state = carry
+        played, state = carry
         chosen = jnp.argsort(state.stop != Stop.RUNNING.value, stable=True)[:lanes]
         pick = partial(jax.tree.map, lambda leaf: leaf[chosen])
         advanced = _round(pick(state), pick(training), pick(validation), rules)
-        return rounds + 1, jax.tree.map(lambda old, new: old.at[chosen].set(new), state, advanced)
+        return played + 1, jax.tree.map(lambda old, new: old.at[chosen].set(new), state, advanced)
 
     def unfinished(carry: tuple[Array, State]) -> Bool[Array, ""]:
-        rounds, state = carry
-        return (rounds < _ROUNDS_PER_CALL) & jnp.any(state.stop == Stop.RUNNING.value)
+        played, state = carry
+        return (played < rounds) & jnp.any(state.stop == Stop.RUNNING.value)
 
     return lax.while_loop(unfinished, play_round, (jnp.int32(0), state))[1]
 
 
 def _round(start: State, training: Samples, validation: Samples, rules: Rules) -> State:
     """Linearize every lane, then try steps until one lane has moved or stopped."""
-    sums = jax.vmap(linearize)(start.weights, *training)
-    trial = jax.vmap(partial(_trial, rules=rules))
+    each_lane = jax.vmap if len(start.mu) > 1 else _only_lane
+    sums = each_lane(linearize)(start.weights, *training)
+    trial = each_lane(partial(_trial, rules=rules))
     return lax.while_loop(
         lambda state: jnp.all((state.epochs == start.epochs) & (state.stop == start.stop)),
         lambda state: trial(state, sums, training, validation),
         start,
     )
+
+
+def _only_lane(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Do as `jax.vmap` would over one lane, for which XLA would copy the operands of products."""
+
+    def call(*lanes: Any) -> Any:
+        result = function(*jax.tree.map(lambda leaf: leaf[0], lanes))
+        return jax.tree.map(lambda leaf: leaf[None], result)
+
+    return call
 
 
 def _trial(

@@ -145,7 +145,9 @@ def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Arr
     """Return ``sum_n d[k,n] a[a,n] d[l,n] a[b,n]`` from its distinct quarter, k <= l and a <= b."""
     (dd, d_pair), (aa, a_pair) = _pair_products(d), _pair_products(a)
     blocks = lax.optimization_barrier(_sum_samples(dd, aa)[:, a_pair])
-    return lax.optimization_barrier(blocks[d_pair]).swapaxes(1, 2).reshape(len(d) * len(a), -1)
+    # Whole rows by one index, which is the only gather that XLA copies in runs.
+    rows = d_pair[:, None, :] * len(a) + np.arange(len(a), dtype=np.int32)[None, :, None]
+    return blocks.reshape(-1, len(a))[rows.ravel()].reshape(len(d) * len(a), -1)
 
 
 def _pair_products(u: Float[Array, "i n"]) -> tuple[Float[Array, "pairs n"], np.ndarray]:
