@@ -101,7 +101,7 @@ def _time_torch(problem: Problem, on_cpu: bool) -> tuple[float, np.ndarray]:
 
 
 def _runs(problem: Problem) -> int:
-    return 10 if len(problem.weights) == 2 else 3
+    return 10 if sum(layer.size for layer in problem.weights) < 2000 else 3
 
 
 def _flat(layers: list[np.ndarray]) -> np.ndarray:
