@@ -89,8 +89,16 @@ def time_picture(variant: str, picture: np.ndarray, runs: int) -> Timed:
     """Time a variant's prediction, from a picture in the host's memory to a cube there."""
     model, cubes = NetworkModel(_network(variant), _WAVELENGTHS), {}
     seconds = best_seconds(lambda: cubes.update(last=model.predict(picture)), runs)
+    # Counted on one device. Sharing adds a few rows to each convolution.
     jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, picture[None]).jaxpr
     return Timed(seconds, cubes["last"].values, count_flops(jaxpr), peak_bytes())
+
+
+def write_scenes(folder: Path, scenes: int) -> None:
+    """Write cubes of random values, of NTIRE 2020's size."""
+    rng = np.random.default_rng(0)
+    for index in range(scenes):
+        np.save(folder / f"{index}.npy", rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32))
 
 
 def _network(variant: str) -> nnx.Module:
@@ -129,11 +137,9 @@ def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
 
 def _time_loading() -> float:
     """Return the mean seconds to bring a batch from the page cache to the device."""
-    rng, steps = np.random.default_rng(0), count()
+    steps = count()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
-        for index in range(16):
-            cube = rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32)
-            np.save(Path(folder, f"{index}.npy"), cube)
+        write_scenes(Path(folder), 16)
         scenes = cached_scenes(layout.find_scenes(Path(folder)), _CONFIG.data.to_dict(), cache)
         sampler = PatchSampler(scenes, _CONFIG.batch_size, _CONFIG.patch_size, 0, _CONFIG.flips)
 

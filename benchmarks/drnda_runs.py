@@ -1,9 +1,10 @@
-"""``jaxspec train`` as a command, on the built-in synthetic scenes."""
+"""``jaxspec train`` as a command."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.drnda import write_scenes
 from benchmarks.harness import Command, Machine, Row, duration, isolated, verdict
 from jaxspec.evaluation.scenes import mean_mrae
 from jaxspec.models.folder import load_model
@@ -14,8 +15,11 @@ from jaxspec.workflows.scene_data import built_in_splits
 def start_rows(machine: Machine) -> Iterator[Row]:
     """Time the ``paper`` variant from the start of its process to the start of its first step."""
     command = Command()
-    for name, limit in {"cold": 60, "compilation cached": 15}.items():
-        seconds = command.seconds("train", "--config", "configs/drnda.py:paper", until="compiled;")
+    (scenes := command.workdir.with_name("data")).mkdir()
+    write_scenes(scenes, 8)
+    words = "train", "--config", "configs/drnda.py:paper", "--data", str(scenes)
+    for name, limit in {"cold": 60, "cached": 15}.items():
+        seconds = command.seconds(*words, until="compiled;")
         target = verdict(f"{limit} s", seconds <= limit) if machine.on_cpu else ""
         yield Row(f"DRN-DA, start to first step, {name}", duration(seconds), target=target)
 
@@ -24,14 +28,12 @@ def precision_rows(machine: Machine) -> Iterator[Row]:
     """Train the demo in each precision, and run one model's weights in both."""
     for precision in ("float32", "bfloat16"):
         command = Command()
-        seconds = command.seconds(
-            "train", "--config", "configs/drnda.py:demo", f"--config.precision={precision}"
-        )
+        command.seconds("train", "--config", "configs/drnda.py", f"--config.precision={precision}")
         errors, distance = isolated(_score, command.workdir)
         scores = ", ".join(f"{error:.4f} run in {name}" for name, error in errors.items())
         yield Row(
             f"Demo trained in {precision}, synthetic scenes",
-            f"{duration(seconds)}; MRAE {scores}",
+            f"MRAE {scores}",
             difference=f"{distance:.0e}",
         )
 

@@ -2,21 +2,22 @@
 
 import hashlib
 import json
+import mmap
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxspec.datasets.layout import SceneFiles
-from jaxspec.datasets.scenes import PAIRED, SIMULATED, Picture, Scene, content_hash
+from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene, content_hash
 from jaxspec.errors import InputError
 from jaxspec.io import cubes, images
 from jaxspec.runs.atomic import atomic_path, write_json
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
+from jaxspec.spectra.containers import Cube, wavelength_range
 from jaxspec.spectra.simulation import ntire2020_clean
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
@@ -114,10 +115,28 @@ def _read_entry(entry: Path, name: str) -> Scene:
     index = json.loads((entry / _INDEX).read_bytes())
     wavelengths = np.array(index.pop("wavelengths"))
     size = tuple(index.pop("size"))
-    return Scene(name, wavelengths, size, open=partial(_map, entry, wavelengths), **index)
+    # Parsing a header takes longer than reading a patch, so it is done once.
+    rgb, cube = (_Stored.of(entry / file) for file in (_RGB, _CUBE))
+    return Scene(
+        name, wavelengths, size, open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)), **index
+    )
 
 
-def _map(entry: Path, wavelengths: Wavelengths) -> tuple[Picture, Cube]:
-    # Each caller gets fresh maps: ones kept open would hold a file and resident pages a scene.
-    rgb, values = (np.load(entry / name, mmap_mode="r") for name in (_RGB, _CUBE))
-    return rgb, Cube(values, wavelengths)
+class _Stored(NamedTuple):
+    """Where a ``.npy`` file keeps its values."""
+
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    offset: int
+
+    @classmethod
+    def of(cls, path: Path) -> "_Stored":
+        values = np.load(path, mmap_mode="r")
+        return cls(path, values.shape, values.dtype, values.offset)
+
+    def map(self) -> np.ndarray:
+        # Each caller gets a fresh map: ones kept open would hold a file and resident pages a scene.
+        with self.path.open("rb", buffering=0) as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(self.shape, self.dtype, mapped, self.offset)

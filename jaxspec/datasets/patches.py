@@ -37,15 +37,16 @@ class PatchSampler:
         rng = np.random.default_rng([self._seed, step])
         positions = self._corners.prod(1)
         chosen = rng.choice(len(positions), self._batch_size, p=positions / positions.sum())
-        pictures, cubes = [], []
-        for index in chosen:
+        shape, bands = (self._batch_size, self._size, self._size), len(self._scenes[0].wavelengths)
+        pictures, cubes = (np.empty((*shape, channels), np.float32) for channels in (3, bands))
+        for patch, index in enumerate(chosen):
             top, left = rng.integers(self._corners[index])
             symmetry = int(rng.integers(8)) if self._flips else 0
             picture, cube = self._scenes[index].open()
             window = np.s_[top : top + self._size, left : left + self._size]
-            pictures.append(_turned(picture[window], symmetry))
-            cubes.append(_turned(cube.values[window], symmetry))
-        return np.stack(pictures), np.stack(cubes)
+            pictures[patch] = _turned(picture[window], symmetry)
+            cubes[patch] = _turned(cube.values[window], symmetry)
+        return pictures, cubes
 
 
 def sample_pixels(
@@ -67,5 +68,5 @@ def sample_pixels(
 def _turned(
     patch: Float[np.ndarray, "size size n"], symmetry: int
 ) -> Float[np.ndarray, "size size n"]:
-    """Return a copy under one of the square's eight symmetries, which lets the map close."""
-    return np.array(np.rot90(patch[::-1] if symmetry >= 4 else patch, symmetry))
+    """Return a view under one of the square's eight symmetries."""
+    return np.rot90(patch[::-1] if symmetry >= 4 else patch, symmetry)

@@ -1,6 +1,8 @@
 """An image network as a model."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,10 +11,19 @@ from jaxtyping import Array, Float
 
 from jaxspec.errors import DivergedError, InputError
 from jaxspec.models.interface import Model
+from jaxspec.networks.shares import FEWEST_ROWS, run_shared
+from jaxspec.runs import devices
 from jaxspec.spectra.containers import Cube, Wavelengths
 
 MAX_PIXELS = 2**21
 """The largest picture, a little over NTIRE 2018's. Attention's time grows with its square."""
+
+_PIXELS_A_DEVICE = 2**14
+_SHARED_OPTIONS = {
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    # Every core has its own rows already.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,10 @@ class NetworkModel(Model):
     def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return the network's output, clipped at 0."""
         check_size("the picture", *picture.shape[:2])
-        values = np.asarray(_apply(self.network, jax.device_put(np.asarray(picture, np.float32))))
+        count = _device_count(*picture.shape[:2])
+        # From the host, the weights can go to any devices.
+        network = self.network if count == 1 else jax.device_get(self.network)
+        values = np.asarray(forward(count)(network, np.asarray(picture, np.float32)))
         if not np.isfinite(values).all():
             raise DivergedError("the network's output is not finite")
         return Cube(np.maximum(values, 0), self.wavelengths)
@@ -40,8 +54,22 @@ def check_size(name: str, height: int, width: int) -> None:
         )
 
 
-@jax.jit
-def _apply(
-    network: nnx.Module, picture: Float[Array, "height width 3"]
-) -> Float[Array, "height width bands"]:
-    return network(picture[None])[0]
+def _device_count(height: int, width: int) -> int:
+    """Count the CPU devices among which a picture is worth sharing."""
+    useful = min(height * width // _PIXELS_A_DEVICE, height // FEWEST_ROWS)
+    return max(1, min(useful, jax.local_device_count())) if devices.on_cpu() else 1
+
+
+@cache
+def forward(count: int) -> Any:
+    """Return the jitted function of a network and a picture, on this many devices."""
+
+    def apply(
+        network: nnx.Module, picture: Float[Array, "height width 3"]
+    ) -> Float[Array, "height width bands"]:
+        if count == 1:
+            return network(picture[None])[0]
+        return run_shared(network, picture[None], jax.local_devices()[:count])[0]
+
+    options = devices.patient_options() | _SHARED_OPTIONS if count > 1 else {}
+    return jax.jit(apply, compiler_options=options)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from jaxspec.runs.devices import on_cpu, on_recent_nvidia
 
 # Scores held at once for each image. A CPU wants them in its cache; a GPU wants few, large kernels.
-_CPU_SCORES = 2**21
+_CPU_SCORES = 2**19
 _ACCELERATOR_SCORES = 2**26
 # cuDNN's kernel takes depths that are multiples of the first, up to the second.
 _FUSED_MULTIPLE, _FUSED_DEPTH = 8, 128
@@ -49,8 +49,10 @@ def attend_in_blocks(
 
     def attend_block(block: Float[Array, "batch n depth"]) -> Float[Array, "batch n depth"]:
         scores = jnp.einsum("bqd,bkd->bqk", block, keys, preferred_element_type=jnp.float32)
-        weights = jax.nn.softmax(scores).astype(values.dtype)
-        return weights @ values
+        weights = jnp.exp(scores - lax.stop_gradient(scores.max(-1, keepdims=True)))
+        # Dividing the few results is cheaper than dividing the weights.
+        sums = jnp.matmul(weights.astype(values.dtype), values, preferred_element_type=jnp.float32)
+        return (sums / weights.sum(-1, keepdims=True)).astype(values.dtype)
 
     batch, count, depth = queries.shape
     blocks = min(count, -(-count * keys.shape[1] // max_scores))

@@ -17,6 +17,7 @@ from numpy.random import Generator
 from jaxspec.errors import InputError
 from jaxspec.networks.attention import attend
 from jaxspec.networks.layers import Chain, Compute, Conv, Features, PReLU, parameter
+from jaxspec.networks.shares import whole
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class MRB(nnx.Module):
             s = s0
             for conv in path:
                 s = conv(s)
-            scales.append(s)
-        return self.fuse(self.bottleneck(self.activation(jnp.concatenate(scales, -1)))) + s0
+            scales.append(self.activation(s))
+        return self.fuse(self.bottleneck(jnp.concatenate(scales, -1))) + s0
 
 
 class ChannelAttention(nnx.Module):
@@ -83,7 +84,7 @@ class ChannelAttention(nnx.Module):
         self.excite = Conv(narrow, arch.channels, 1, compute, rng)
 
     def __call__(self, u: Features) -> Float[Array, "batch 1 1 channels"]:
-        q = u.mean((1, 2), keepdims=True, dtype=jnp.float32)
+        q = whole(u).mean((1, 2), keepdims=True, dtype=jnp.float32)
         return jax.nn.sigmoid(self.excite(self.activation(self.squeeze(q)))).astype(u.dtype)
 
 
@@ -99,7 +100,7 @@ class DDSA(nnx.Module):
         self.restore = Conv(narrow, arch.channels, 1, compute, rng).zeroed()
 
     def __call__(self, g0: Features) -> Features:
-        grid = g0[:, :: self.stride, :: self.stride]
+        grid = whole(g0)[:, :: self.stride, :: self.stride]
         maps = self.query(g0), self.key(grid), self.value(grid)
         g1, g2, g3 = (g.reshape(len(g), -1, g.shape[-1]) for g in maps)
         return self.restore(attend(g1, g2, g3).reshape(maps[0].shape))

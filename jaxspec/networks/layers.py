@@ -15,6 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
+from jaxspec.networks.shares import with_halo
 from jaxspec.networks.winograd import SIZES, winograd_conv
 from jaxspec.runs.devices import on_cpu
 
@@ -76,15 +77,17 @@ class Conv(nnx.Module):
         if size == 1:
             y = jnp.matmul(x.reshape(-1, inputs), kernel[0, 0], precision=precision)
             y = y.reshape(*x.shape[:-1], outputs)
-        elif not self.on_cpu:
-            y = plain_conv(x, kernel, precision)
-        elif (
-            size in SIZES and min(inputs, outputs) >= _WINOGRAD_CHANNELS and x.dtype == jnp.float32
-        ):
-            y = winograd_conv(x, kernel)
         else:
-            y = channels_last_conv(x, kernel)
+            y = with_halo(lambda x: self._convolve(x, kernel, precision), x, size // 2)
         return y + self.bias[...].astype(x.dtype).reshape(1, 1, 1, -1)
+
+    def _convolve(self, x: Features, kernel: Array, precision: lax.PrecisionLike) -> Array:
+        if not self.on_cpu:
+            return plain_conv(x, kernel, precision)
+        wide = min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS
+        if wide and len(kernel) in SIZES and x.dtype == jnp.float32:
+            return winograd_conv(x, kernel)
+        return channels_last_conv(x, kernel)
 
 
 class PReLU(nnx.Module):
@@ -104,7 +107,7 @@ class Chain(nnx.Module):
         self.count = count
         self.rolled = compute.rolled
         links = [build() for _ in range(count)]
-        self.links = jax.tree.map(lambda *arrays: jnp.asarray(np.stack(arrays)), *links)
+        self.links = jax.tree.map(lambda *arrays: jax.device_put(np.stack(arrays)), *links)
 
     def __call__(self, x: Features) -> list[Features]:
         """Return every block's output, in order."""

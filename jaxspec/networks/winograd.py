@@ -7,11 +7,13 @@ convolution. The transforms amplify rounding, so this is for float32 and wider o
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 SIZES = (3, 5, 7)
@@ -24,6 +26,8 @@ _TRAINING_SPANS = {3: 6, 5: 8, 7: 8}
 # For each span, where polynomials are evaluated: at plus and minus these, zero and infinity. They
 # minimise the transforms' gain on noise; the usual 1 and 2 give twenty times the error.
 _POINTS = {6: (0.69, 1.45), 8: (0.54, 1.0, 1.85), 10: (0.44, 0.82, 1.22, 2.27)}
+# In prediction a picture goes through in strips of about this size, whose tiles stay in the cache.
+_STRIP_PIXELS = 2**12
 
 _Images = Float[Array, "batch height width inputs"]
 _Outputs = Float[Array, "batch height width outputs"]
@@ -58,7 +62,19 @@ def _transforms(size: int, spans: Mapping[int, int]) -> _Transforms:
 @jax.jit
 def winograd_conv(x: _Images, kernel: _Kernel) -> _Outputs:
     """Cross-correlate with stride 1 and zero padding, at any image size."""
-    return _convolve(x, kernel, _transforms(len(kernel), _INFERENCE_SPANS))[0]
+    t, (batch, height, width, _) = _transforms(len(kernel), _INFERENCE_SPANS), x.shape
+    strips = -(-batch * height * width // _STRIP_PIXELS)
+    rows = t.tile * -(-height // (strips * t.tile))
+    padded, weights = _pad(x, len(kernel) // 2, rows, t.tile), _transform_kernel(kernel, t)
+
+    def strip(top: Array) -> Array:
+        pixels = lax.dynamic_slice_in_dim(
+            padded, top, rows + len(kernel) - 1, 1, allow_negative_indices=False
+        )
+        return _from_tiles(_to_tiles(pixels, t.b, t.tile) @ weights, t, (batch, rows, width))
+
+    y = lax.map(strip, jnp.arange(0, height, rows)).swapaxes(0, 1)
+    return y.reshape(batch, -1, width, kernel.shape[3])[:, :height]
 
 
 @jax.jit
@@ -73,7 +89,9 @@ def _backward(saved: tuple[_Images, _Kernel], dy: _Outputs) -> tuple[_Images, _K
     x, kernel = saved
     t = _transforms(len(kernel), _TRAINING_SPANS)
     dx, tiles = _convolve(dy, kernel[::-1, ::-1].swapaxes(2, 3), t)
-    dweights = jnp.einsum("pti,pto->pio", _to_tiles(x, t.a.T, t.tile), tiles)
+    dweights = jnp.einsum(
+        "pti,pto->pio", _to_tiles(_pad(x, 0, t.tile, t.tile), t.a.T, t.tile), tiles
+    )
     dkernel = jnp.asarray(t.g.T[::-1], dy.dtype) @ dweights.reshape(len(t.g), -1)
     return dx, dkernel.reshape(kernel.shape)
 
@@ -83,33 +101,46 @@ winograd_conv.defvjp(lambda x, kernel: (_forward(x, kernel), (x, kernel)), _back
 
 def _convolve(x: _Images, kernel: _Kernel, t: _Transforms) -> tuple[_Outputs, _Tiles]:
     """Return the result, and the transformed tiles of ``x``."""
-    batch, height, width, _ = x.shape
-    size, _, inputs, outputs = kernel.shape
-    span, down = len(t.a), -(-height // t.tile)
-    tiles = _to_tiles(x, t.b, t.tile)
-    weights = jnp.asarray(t.g, kernel.dtype) @ kernel.reshape(size**2, -1)
-    products = tiles @ weights.reshape(-1, inputs, outputs)
-    rows = _mix(t.a, list(products.reshape(span, span, batch, down, -1, outputs)), axis=3)
-    y = _mix(t.a, list(rows), axis=4).reshape(batch, down * t.tile, -1, outputs)
-    return y[:, :height, :width], tiles
+    tiles = _to_tiles(_pad(x, len(kernel) // 2, t.tile, t.tile), t.b, t.tile)
+    return _from_tiles(tiles @ _transform_kernel(kernel, t), t, x.shape[:3]), tiles
 
 
-def _to_tiles(x: _Images, matrix: np.ndarray, tile: int) -> _Tiles:
-    """Return ``matrix' d matrix`` for the square ``d`` that is centred on each tile."""
+def _transform_kernel(kernel: _Kernel, t: _Transforms) -> Float[Array, "positions inputs outputs"]:
+    weights = jnp.asarray(t.g, kernel.dtype) @ kernel.reshape(len(kernel) ** 2, -1)
+    return weights.reshape(-1, *kernel.shape[2:])
+
+
+def _pad(x: _Images, halo: int, rows: int, columns: int) -> Float[Array, "batch _ _ inputs"]:
+    """Pad with zeros to multiples of ``rows`` and ``columns``, and by ``halo`` all round."""
+    spare = -x.shape[1] % rows, -x.shape[2] % columns
+    return jnp.pad(x, [(0, 0), *((halo, halo + extra) for extra in spare), (0, 0)])
+
+
+def _to_tiles(padded: _Images, matrix: np.ndarray, tile: int) -> _Tiles:
+    """Return ``matrix' d matrix`` for the square ``d`` that starts at every ``tile``-th pixel."""
     size, span = matrix.shape
-    height, width, halo = *x.shape[1:3], (size - tile) // 2
-    x = jnp.pad(x, [(0, 0), *((halo, halo + -n % tile) for n in (height, width)), (0, 0)])
-    x = _mix(matrix, [x[:, :, i : i + width : tile] for i in range(size)], axis=0)
+    height, width = (length - size + 1 for length in padded.shape[1:3])
+    x = _mix(matrix, [padded[:, :, i : i + width : tile] for i in range(size)], axis=0)
     x = _mix(matrix, [x[:, :, i : i + height : tile] for i in range(size)], axis=0)
     return x.reshape(span**2, -1, x.shape[-1])
+
+
+def _from_tiles(products: _Tiles, t: _Transforms, size: tuple[int, ...]) -> _Outputs:
+    """Return ``A' p A`` for every tile, joined into images of ``size`` = (batch, height, width)."""
+    (batch, height, width), span, outputs = size, len(t.a), products.shape[-1]
+    down = -(-height // t.tile)
+    rows = _mix(t.a, list(products.reshape(span, span, batch, down, -1, outputs)), axis=3)
+    y = _mix(t.a, list(rows), axis=4).reshape(batch, down * t.tile, -1, outputs)
+    return y[:, :height, :width]
 
 
 def _mix(
     matrix: np.ndarray, parts: Sequence[Float[Array, "..."]], axis: int
 ) -> Float[Array, "..."]:
     """Stack one weighted sum of ``parts`` for each column of ``matrix``."""
+    # In lax, which traces these thousands of operations several times faster than jnp.
     sums = [
-        sum(weight * part for weight, part in zip(column, parts, strict=True) if weight)
-        for column in matrix.T.tolist()
+        reduce(lax.add, [lax.mul(part, w) for w, part in zip(column, parts, strict=True) if w])
+        for column in matrix.T.astype(parts[0].dtype)
     ]
-    return jnp.stack([jnp.asarray(total) for total in sums], axis)
+    return jnp.stack(sums, axis)

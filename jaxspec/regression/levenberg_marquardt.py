@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ _ACCELERATOR_ELEMENTS = 2**27
 _CPU_OPTIONS = {
     # The older code generator takes half as long, and its loops are as fast here.
     "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
     # The first would remove the step's barriers. The second shares loops among busy cores.
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
 }
@@ -85,12 +87,14 @@ def train_networks(
     validation: Samples,
     rules: Rules,
     lanes: int | None = None,
+    threads: int = 1,
     on_progress: Callable[[int], object] = lambda finished: None,
 ) -> State:
     """Train networks of one shape, stacked on every argument's first axis, until each stops.
 
     ``lanes`` networks step together under `jax.vmap`, and one that stops hands its lane to the
-    next. The default suits the device. ``on_progress`` is given the number that have stopped.
+    next. The default suits the device. ``threads`` each take some of the networks, which changes no
+    result. ``on_progress`` is given the number that have stopped.
     """
     networks = len(training.x)
     unknowns = sum(layer.size for layer in weights[:-1]) // networks
@@ -98,30 +102,50 @@ def train_networks(
     if lanes is None:
         lanes = max(1, (_CPU_ELEMENTS if on_cpu() else _ACCELERATOR_ELEMENTS) // elements)
     rounds = max(_FEWEST_ROUNDS, _ELEMENTS_PER_CALL // elements)
-    advance = _jitted_advance()
     # A GPU's default matmul keeps 10 bits, too few for normal equations.
     with jax.default_matmul_precision("highest"):
-        state = _start(weights, training, validation, rules)
-        finished = 0
-        while finished < networks:
-            state = advance(state, training, validation, rules, min(lanes, networks), rounds)
-            finished = int(np.count_nonzero(np.asarray(state.stop)))
-            on_progress(finished)
-    return state
+        start = _jitted(_start, "rules")(weights, training, validation, rules)
+    x64 = jax.config.values["jax_enable_x64"]
+    owner, finished = np.arange(networks) % threads, [0] * threads
+
+    def advance(state: State, rounds: int) -> State:
+        # These settings belong to a thread.
+        with jax.default_matmul_precision("highest"), jax.enable_x64(x64):
+            jitted = _jitted(_advance, "rules", "lanes")
+            return jitted(state, training, validation, rules, min(lanes, networks), rounds)
+
+    def train_share(thread: int) -> State:
+        # The others' networks are marked as stopped, so that all threads run one program.
+        mine = owner == thread
+        stop = np.where(mine, Stop.RUNNING, Stop.EPOCHS).astype(np.int32)
+        state = start._replace(stop=jax.device_put(stop))
+        while finished[thread] < mine.sum():
+            state = advance(state, rounds)
+            finished[thread] = int(np.count_nonzero(np.asarray(state.stop)[mine]))
+            on_progress(sum(finished))
+        return state
+
+    if threads == 1:
+        return train_share(0)
+    advance(start, 0)  # Or else each thread would compile.
+    with ThreadPoolExecutor(threads) as pool:
+        shares = list(pool.map(train_share, range(threads)))
+    return jax.tree.map(
+        lambda *all_: jax.device_put(np.stack(all_)[owner, range(networks)]), *shares
+    )
 
 
 @cache
-def _jitted_advance() -> Callable[..., State]:
+def _jitted(function: Callable[..., State], *static: str) -> Any:
     # Not a decorator: asking for the device on import would start JAX's backend.
     options = _CPU_OPTIONS if on_cpu() else {}
-    return jax.jit(_advance, static_argnames=("rules", "lanes", "rounds"), compiler_options=options)
+    return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
 def _squared_error(weights: Weights, samples: Samples) -> Float[Array, ""]:
     return jnp.sum((samples.y - weights[-1].T @ layer_inputs(weights, samples.x)[-1]) ** 2)
 
 
-@partial(jax.jit, static_argnames="rules")
 def _start(weights: Weights, training: Samples, validation: Samples, rules: Rules) -> State:
     error = jax.vmap(_squared_error)(weights, training)
     best_error = jax.vmap(_squared_error)(weights, validation)
@@ -131,7 +155,12 @@ def _start(weights: Weights, training: Samples, validation: Samples, rules: Rule
 
 
 def _advance(
-    state: State, training: Samples, validation: Samples, rules: Rules, lanes: int, rounds: int
+    state: State,
+    training: Samples,
+    validation: Samples,
+    rules: Rules,
+    lanes: int,
+    rounds: int | Int[Array, ""],
 ) -> State:
     """Give up to ``rounds`` rounds to the first ``lanes`` networks that are still running."""
 

@@ -1,10 +1,12 @@
 """What the machine offers, and the process-wide settings that suit it."""
 
 import ctypes
+import gc
 import os
 import platform
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
@@ -24,6 +26,15 @@ def on_recent_nvidia() -> bool:
     return "cuda" in device.client.platform_version and float(device.compute_capability) >= 8
 
 
+def patient_options() -> dict[str, Any]:
+    """Return compiler options under which CPU devices wait for each other without limit.
+
+    By default one that has waited 40 s, as after Ctrl-Z or on a busy machine, aborts the process.
+    """
+    names = ("call_warn_stuck", "call_terminate_timeout", "timeout") if on_cpu() else ()
+    return {f"xla_cpu_collective_{name}_seconds": 10**6 for name in names}
+
+
 def core_count() -> int:
     """Count the cores that this process may use, which under a scheduler is not all of them."""
     if hasattr(os, "sched_getaffinity"):
@@ -37,17 +48,21 @@ def cache_root() -> Path:
 
 
 def tune_process() -> None:
-    """Keep compiled programs on disk and freed memory in the process, and make cores devices.
+    """Make cores devices, keep compiled programs on disk, and manage memory with less work.
 
     The settings are global, so only the command line applies them unasked. Call this before any
     computation, which fixes the number of devices.
     """
-    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+    flags = os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
         # XLA spreads a patch's small products badly over cores, so each core takes its own patches.
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(core_count(), _MOST_CPU_DEVICES))
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    # Importing and tracing make millions of objects that live on, which each collection would scan.
+    gc.set_threshold(100_000)
     if platform.libc_ver()[0] == "glibc":
         # By default each step's buffers go back to the kernel, and are faulted in again. Only the
         # main arena can keep large ones.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxspec.regression import mlp
-from jaxspec.regression.levenberg_marquardt import Rules, Samples, Stop, train_networks
+from jaxspec.regression.levenberg_marquardt import Rules, Samples, State, Stop, train_networks
 from jaxspec.regression.polynomial import fit_polynomial, term_count
 from jaxspec.regression.scaling import Scaling
 from jaxspec.spectra.containers import Pairs
@@ -34,6 +35,7 @@ def fit_cell(
     seed: int,
     rules: Rules,
     on_progress: Callable[[int], object] = lambda finished: None,
+    threads: int = 1,
 ) -> pd.DataFrame:
     """Return the cell's rows of the results table, one a repeat."""
     started = time.perf_counter()
@@ -45,7 +47,8 @@ def fit_cell(
     if cell.method == "polynomial":
         predictions, columns = _fit_polynomials(x, y, split, cell.degree)
     else:
-        predictions, columns = _fit_networks(x, y, split, cell, rngs, rules, on_progress)
+        train = partial(train_networks, rules=rules, threads=threads, on_progress=on_progress)
+        predictions, columns = _fit_networks(x, y, split, cell, rngs, train)
     for name, sets in split._asdict().items():
         scored = zip(sets, predictions, strict=True)
         columns[f"mse_{name}"] = [mse(y[rows], predicted[rows]) for rows, predicted in scored]
@@ -67,8 +70,7 @@ def _fit_networks(
     split: Split,
     cell: Cell,
     rngs: list[np.random.Generator],
-    rules: Rules,
-    on_progress: Callable[[int], object],
+    train: Callable[..., State],
 ) -> _Fits:
     inputs, targets = Scaling.of_inputs(x[split.training]), Scaling.of_targets(y[split.training])
     sizes = (x.shape[1], *cell.hidden, y.shape[1])
@@ -82,7 +84,7 @@ def _fit_networks(
 
     weights = tuple(on_device(np.stack(layer)) for layer in zip(*drawn, strict=True))
     training, validation = samples(split.training), samples(split.validation)
-    state = train_networks(weights, training, validation, rules, on_progress=on_progress)
+    state = train(weights, training, validation)
     with jax.default_matmul_precision("highest"):
         outputs = _forward(state.best_weights, on_device(inputs.apply(x)))
     columns = {

@@ -1,5 +1,6 @@
 """Running a grid's cells on every core, and keeping each as it finishes."""
 
+import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -18,6 +19,7 @@ from jaxspec.study.cells import Cell
 from jaxspec.study.fitting import fit_cell
 
 _ACCELERATOR_BYTES_A_CELL = 6 * 2**30
+_CELLS_A_WORKER = 2
 
 
 def run_cells(
@@ -27,6 +29,7 @@ def run_cells(
     paths = {cell: folder / f"{cell.key}.parquet" for cell in cells}
     finished = {cell: repeats if path.exists() else 0 for cell, path in paths.items()}
     waiting = _in_order([cell for cell in cells if not finished[cell]])
+    waiting_cost = sum(cell.cost for cell in waiting)
     total_work = repeats * sum(cell.cost for cell in cells)
     work = sum(count * cell.cost for cell, count in finished.items())
     stopping, reporting = threading.Event(), threading.Lock()
@@ -44,7 +47,10 @@ def run_cells(
                 finished[cell] = count
                 report(percent_done())
 
-        rows = fit_cell(cell, pairs, repeats, seed, rules, on_progress)
+        # A cell that is much of the work would leave the other cores idle at the end.
+        share = _CELLS_A_WORKER * cell.cost / waiting_cost if devices.on_cpu() else 0
+        threads = max(1, min(math.ceil(share * worker_count()), worker_count(), repeats))
+        rows = fit_cell(cell, pairs, repeats, seed, rules, on_progress, threads)
         with atomic_path(paths[cell]) as draft:
             rows.to_parquet(draft)
         on_progress(repeats)

@@ -21,12 +21,6 @@ from jaxspec.spectra.metrics import mrae
 _CPU_PIXELS = 64 * 64
 _ACCELERATOR_PIXELS = 16 * 64 * 64
 _AXIS = "patches"
-# By default, a CPU device that waits 40 s for another aborts the process, as after Ctrl-Z.
-_CPU_OPTIONS = {
-    "xla_cpu_collective_call_warn_stuck_seconds": 10**6,
-    "xla_cpu_collective_call_terminate_timeout_seconds": 10**6,
-    "xla_cpu_collective_timeout_seconds": 10**6,
-}
 
 Pictures = Float[Array, "batch height width 3"]
 Cubes = Float[Array, "batch height width bands"]
@@ -104,7 +98,7 @@ def make_step(
 
     whole, shared = division.state.spec, division.batch.spec
 
-    @partial(jax.jit, donate_argnums=0, compiler_options=_CPU_OPTIONS if devices.on_cpu() else {})
+    @partial(jax.jit, donate_argnums=0, compiler_options=devices.patient_options())
     @jax.shard_map(
         mesh=division.mesh, in_specs=(whole, shared, shared), out_specs=whole, check_vma=False
     )

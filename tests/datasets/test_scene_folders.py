@@ -1,3 +1,4 @@
+import mmap
 import os
 import shutil
 from types import SimpleNamespace
@@ -57,7 +58,7 @@ def test_cave_as_downloaded(tmp_path):
 
 def test_the_cache_is_mapped_reused_and_keyed_by_files_and_settings(folder):
     first = load(folder)
-    assert isinstance(first[0].open()[1].values, np.memmap)
+    assert isinstance(first[0].open()[1].values.base, mmap.mmap)
     written = {path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*")}
     load(folder)
     assert {path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*")} == written

@@ -12,6 +12,7 @@ from jaxspec.networks import drnda
 from jaxspec.networks.build import build_network, parameter_count
 from jaxspec.networks.drnda import DRNDA, Architecture
 from jaxspec.networks.layers import Compute
+from jaxspec.networks.shares import run_shared
 from jaxspec.runs.configs import load_config
 from tests.references import drnda as reference
 
@@ -96,6 +97,18 @@ def test_fast_paths_match_the_plain_one_in_value_and_gradient(rng):
         results.append([y, dx, np.concatenate([np.ravel(w) for w in jax.tree.leaves(weights)])])
     for plain, fast in zip(*results, strict=True):
         assert_close(fast, np.asarray(plain))
+
+
+@pytest.mark.parametrize("height", [16, 19])
+def test_a_picture_shared_between_devices_gives_the_same(height, rng):
+    arch, compute = replace(NARROW, drbs=0, drabs=1), Compute(cpu_convolutions=True, rolled=True)
+    network, image = (
+        shaken(DRNDA(3, 5, arch, compute, rng), rng),
+        rng.random((height, 6, 3), np.float32),
+    )
+    shared = jax.jit(partial(run_shared, devices=jax.devices("cpu")))
+    expected = apply(network, image[None])
+    assert_close(shared(jax.device_get(network), image[None]), np.asarray(expected))
 
 
 @pytest.mark.parametrize(

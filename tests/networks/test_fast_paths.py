@@ -32,7 +32,7 @@ def whole_attention(queries, keys, values):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "size"), [(3, (24, 24)), (3, (13, 6)), (3, (1, 3)), (5, (13, 18)), (7, (13, 18))]
+    ("kernel", "size"), [(3, (67, 70)), (3, (13, 6)), (3, (1, 3)), (5, (13, 18)), (7, (13, 18))]
 )
 def test_winograd(kernel, size, rng):
     shapes = [(2, *size, 64), (kernel, kernel, 64, 48)]

@@ -59,6 +59,13 @@ def test_five_steps_in_a_batch_match_five_steps_alone(sizes):
         assert together.trials[index] == alone.trials
 
 
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_threads_change_no_bit(lanes):
+    batch = jax.tree.map(lambda x: x.astype(jnp.float32), problems(5, (3, 8, 6)))
+    one, three = (train_networks(*batch, Rules(), lanes, threads) for threads in (1, 3))
+    jax.tree.map(np.testing.assert_array_equal, one, three)
+
+
 def test_whole_runs_match_a_plain_loop_over_the_dense_step():
     batch = problems(3, (2, 6, 3), noise=0.3)
     state = train_networks(*batch, Rules(), lanes=2)
