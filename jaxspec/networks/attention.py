@@ -47,9 +47,13 @@ def attend_in_blocks(
     if max_scores is None:
         max_scores = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES
 
+    # On a CPU, XLA would hand the exponential to its library of products, which is slower at it.
+    apart = lax.optimization_barrier if on_cpu() else jnp.asarray
+    columns = apart(keys.mT)
+
     def attend_block(block: Float[Array, "batch n depth"]) -> Float[Array, "batch n depth"]:
-        scores = jnp.einsum("bqd,bkd->bqk", block, keys, preferred_element_type=jnp.float32)
-        weights = jnp.exp(scores - lax.stop_gradient(scores.max(-1, keepdims=True)))
+        scores = apart(jnp.matmul(block, columns, preferred_element_type=jnp.float32))
+        weights = apart(jnp.exp(scores - apart(lax.stop_gradient(scores.max(-1, keepdims=True)))))
         # Dividing the few results is cheaper than dividing the weights.
         sums = jnp.matmul(weights.astype(values.dtype), values, preferred_element_type=jnp.float32)
         return (sums / weights.sum(-1, keepdims=True)).astype(values.dtype)

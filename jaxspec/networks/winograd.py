@@ -67,14 +67,17 @@ def winograd_conv(x: _Images, kernel: _Kernel) -> _Outputs:
     rows = t.tile * -(-height // (strips * t.tile))
     padded, weights = _pad(x, len(kernel) // 2, rows, t.tile), _transform_kernel(kernel, t)
 
-    def strip(top: Array) -> Array:
-        pixels = lax.dynamic_slice_in_dim(
-            padded, top, rows + len(kernel) - 1, 1, allow_negative_indices=False
-        )
-        return _from_tiles(_to_tiles(pixels, t.b, t.tile) @ weights, t, (batch, rows, width))
+    # A strip's result overwrites rows that are no longer needed, if it has as many channels.
+    in_place = kernel.shape[2] == kernel.shape[3]
 
-    y = lax.map(strip, jnp.arange(0, height, rows)).swapaxes(0, 1)
-    return y.reshape(batch, -1, width, kernel.shape[3])[:, :height]
+    def add_strip(index: Array, y: Array) -> Array:
+        top, source = index * rows, y if in_place else padded
+        pixels = lax.dynamic_slice_in_dim(source, top, rows + len(kernel) - 1, 1)
+        strip = _from_tiles(_to_tiles(pixels, t.b, t.tile) @ weights, t, (batch, rows, width))
+        return lax.dynamic_update_slice_in_dim(y, strip, top, 1)
+
+    start = padded if in_place else jnp.zeros((*padded.shape[:3], kernel.shape[3]), x.dtype)
+    return lax.fori_loop(0, -(-height // rows), add_strip, start)[:, :height, :width]
 
 
 @jax.jit
