@@ -33,8 +33,8 @@ def _paper() -> ConfigDict:
     config.patch_size = 64
     config.flips = False  # Mirror and turn patches at random.
     config.loss_floor = 1e-3  # The least denominator of the MRAE loss.
-    config.precision = "auto"  # bfloat16 on a GPU, float32 on a CPU.
-    config.microbatch = placeholder(int)  # The most patches in memory at once. Unset: fits 16 GB.
+    config.precision = "auto"  # bfloat16 on a recent NVIDIA GPU, else float32.
+    config.microbatch = placeholder(int)  # Most patches on a device at once. Unset: fits 16 GB.
     config.validate_every = 1000  # Steps. The best checkpoint is one of these, or the last.
     config.log_every = 100
     config.save_every_seconds = 600.0
