@@ -1,4 +1,4 @@
-"""Times jaxspec and its peers, checks that they agree, and prints the tables of the manual."""
+"""Times jaxspec and its peers, checks that they agree, and prints a table."""
 
 import argparse
 import sys
@@ -17,19 +17,28 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "picture": drnda.picture_rows,
     "start": drnda_runs.start_rows,
     "precision": drnda_runs.precision_rows,
-    "scaling": scaling.rows,
+    "cells": scaling.cell_rows,
+    "pixels": scaling.picture_rows,
 }
 
 
 def main() -> None:
     """Run the parts that are named, or all."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    summaries = [
+        f"  {name:12}{(rows.__doc__ or '').splitlines()[0]}" for name, rows in PARTS.items()
+    ]
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="\n".join(["parts:", *summaries]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
     if {"lm", "train", "picture"} & set(parts) and not find_spec("torch_levenberg_marquardt"):
-        sys.exit("the peers are not installed; run: uv run --group peers python -m benchmarks")
+        sys.exit("the peers are not installed; start the command with: uv run --group peers")
     machine = isolated(describe_machine)
     print(f"{machine}\n\n{Row.HEADER}", flush=True)
     for part in parts:

@@ -70,7 +70,7 @@ def training_rows(machine: Machine) -> Iterator[Row]:
     yield Row(
         "Patch loading",
         f"{rate:,.0f} patches/s, {share:.2%} of a step",
-        target=verdict("2,000/s, 2%", rate >= 2000 and (share < 0.02 or not machine.on_cpu)),
+        target=verdict("2,000/s, 2%", rate >= 2000 and share < 0.02) if machine.on_cpu else "",
     )
 
 

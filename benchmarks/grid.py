@@ -7,10 +7,9 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import pandas as pd
 
-from benchmarks.harness import Command, Machine, Row, duration, isolated, verdict
+from benchmarks.harness import Command, CompileClock, Machine, Row, duration, isolated, verdict
 from benchmarks.lm_step import draw_problem, time_dense
 from jaxspec.regression.levenberg_marquardt import Rules
 from jaxspec.runs.configs import load_config
@@ -86,18 +85,14 @@ def _project(all_data: bool, stride: int, repeats: int) -> _Projection:
     cells = sorted(plan_cells(config, pairs), key=lambda cell: (cell.cost, cell.key))
     sample = cells[stride // 2 :: stride]
 
-    # Tracing, lowering and XLA's own work. Nested traces are counted twice, which errs against us.
-    events: list[float] = []
-    jax.monitoring.register_event_duration_secs_listener(
-        lambda name, seconds, **_: events.append(seconds) if "/core/compile/" in name else None
-    )
+    clock = CompileClock()
     with tempfile.TemporaryDirectory() as folder:
         results = run_cells(sample, pairs, repeats, config.seed, Rules(), Path(folder))
     networks, workers = len(cells) * config.repeats, worker_count()
     programs, sampled = (len({cell.program for cell in some}) for some in (cells, sample))
     return _Projection(
         networks,
-        training=(results.seconds.sum() - sum(events)) * networks / len(results) / workers,
-        compiling=sum(events) * programs / sampled / workers,
+        training=(results.seconds.sum() - clock.seconds) * networks / len(results) / workers,
+        compiling=clock.seconds * programs / sampled / workers,
         sample=f"{len(sample)} cells of {repeats} repeats",
     )

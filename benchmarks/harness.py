@@ -4,12 +4,13 @@ import multiprocessing
 import os
 import platform
 import re
-import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import timeit
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
@@ -112,8 +113,27 @@ def peak_bytes() -> int:
     """Return the most memory that this process has held, on the device if there is one."""
     if not devices.on_cpu():
         return jax.devices()[0].memory_stats()["peak_bytes_in_use"]
-    unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Not getrusage, whose figure starts from the parent's.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+class CompileClock:
+    """Adds up the time that each thread spends tracing, lowering and compiling, from now on."""
+
+    def __init__(self) -> None:
+        self._spans: dict[int, list[tuple[float, float]]] = defaultdict(list)
+        jax.monitoring.register_event_time_span_listener(self._add)
+
+    @property
+    def seconds(self) -> float:
+        """The total over threads."""
+        return sum(end - start for spans in self._spans.values() for start, end in spans)
+
+    def _add(self, event: str, start: float, end: float, **_: object) -> None:
+        if "/core/compile/" in event:
+            # A span is reported after those nested in it, which it replaces.
+            spans = self._spans[threading.get_ident()]
+            spans[:] = [*(span for span in spans if span[0] < start), (start, end)]
 
 
 def agreement(ours: np.ndarray, theirs: np.ndarray, tolerance: float) -> float:

@@ -34,7 +34,7 @@ class Problem(NamedTuple):
 
 
 def rows(machine: Machine) -> Iterator[Row]:
-    """Time each shape of `TARGETS` against both peers."""
+    """Time one Levenberg-Marquardt step against both peers, for five shapes."""
     for hidden, target in TARGETS.items():
         problem = isolated(draw_problem, hidden, _SAMPLES)
         seconds, step, flops = isolated(_time_ours, problem)
