@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from jaxspec.cli.main import main
 from jaxspec.runs.configs import load_config
+from tests import photographs as simulated
 from tests.builders import TINY, write_scenes
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -53,3 +55,27 @@ def trained(tmp_path_factory, scene_folder):
     workdir = tmp_path_factory.mktemp("trained")
     train(load_config("configs/drnda.py:small", TINY).config, workdir, scene_folder)
     return workdir
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (main([str(word) for word in words]), *capsys.readouterr())
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory):
+    """A folder of simulated photographs, with a calibration in ``model``. Do not change it."""
+    from jaxspec.capture.plan import Plan, Shot
+    from jaxspec.workflows.calibrate import calibrate
+
+    folder = tmp_path_factory.mktemp("studio")
+    charts = {"chart": simulated.classic(), "second": simulated.other_chart()}
+    for name, spectra in charts.items():
+        simulated.save_spectra(folder / f"{name}.csv", spectra)
+    scenes = {name: simulated.chart_scene(spectra) for name, spectra in charts.items()}
+    for name, scene in (scenes | {"painting": simulated.painting()}).items():
+        simulated.save_photo(folder / f"{name}.jpg", simulated.photograph(scene), "One", 0.01)
+    calibrate(Plan([Shot.of(folder / "chart.jpg", folder / "chart.csv")]), folder / "model")
+    return folder

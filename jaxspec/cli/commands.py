@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from jaxspec.errors import InputError
+from jaxspec.models.description import read_description
 from jaxspec.runs import settings
 from jaxspec.runs.atomic import check_replaceable, write_json
 from jaxspec.runs.configs import load_config, override
@@ -21,8 +22,14 @@ from jaxspec.runs.devices import tune_process
 def run(args: Namespace) -> None:
     """Run the parsed command."""
     tune_process()
-    commands = {"train": _train, "grid": _grid, "evaluate": _evaluate, "reconstruct": _reconstruct}
-    commands[args.command](args)
+    commands = {"train": _train, "grid": _grid, "evaluate": _evaluate}
+    commands.get(args.command, _on_photographs)(args)
+
+
+def _on_photographs(args: Namespace, name: str | None = None) -> None:
+    from jaxspec.cli import photo_commands
+
+    getattr(photo_commands, name or args.command)(args)
 
 
 def _train(args: Namespace) -> None:
@@ -55,6 +62,17 @@ def _grid(args: Namespace) -> None:
 def _evaluate(args: Namespace) -> None:
     if args.json:
         check_replaceable(args.json, args.overwrite)
+    if read_description(args.model)["kind"] != "network":
+        if args.overrides:
+            raise InputError("a calibration takes no --config.KEY; see evaluate --help")
+        _on_photographs(args, "check")
+    elif args.reference or args.view or args.white or args.full_scale:
+        raise InputError(f"{args.model} is a network, which is scored on a folder of scenes alone")
+    else:
+        _evaluate_network(args)
+
+
+def _evaluate_network(args: Namespace) -> None:
     from jaxspec.cli.score_table import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
 
@@ -74,15 +92,6 @@ def _file_settings(args: Namespace) -> dict[str, Any]:
     settings.require_positive(config, "data.white")
     settings.require_band_range(config, "data.wavelengths")
     return config.data.to_dict()
-
-
-def _reconstruct(args: Namespace) -> None:
-    from jaxspec.spectra.containers import describe_bands
-    from jaxspec.workflows.reconstruct import reconstruct
-
-    cube = reconstruct(args.picture, args.model, args.encoding, args.out, args.overwrite)
-    height, width, _ = cube.values.shape
-    print(f"{args.out}: {height} rows, {width} columns, {describe_bands(cube.wavelengths)}")
 
 
 def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from jaxspec.cli import photo_parser
 from jaxspec.errors import InputError
 
 _OVERRIDE = "--config."
@@ -28,8 +29,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         else:
             rest.append(word)
     args = _build().parse_args(rest)
-    if overrides and args.command == "reconstruct":
-        raise InputError("reconstruct takes no --config.KEY; it uses the model's settings")
+    if overrides and args.command not in ("train", "grid", "evaluate"):
+        raise InputError(f"{args.command} takes no --config.KEY; see its --help")
     args.overrides = overrides
     return args
 
@@ -54,13 +55,13 @@ def _build() -> argparse.ArgumentParser:
         "--data", type=Path, metavar="TABLE", help="spectra or pairs (default: the Munsell chips)"
     )
 
-    evaluate = command("evaluate", "Score a model on scenes, beside an affine baseline.")
+    evaluate = command("evaluate", "Score a network on scenes, or a calibration on a second chart.")
     evaluate.epilog = (
         "--config.data.white and --config.data.wavelengths describe the scenes' files."
     )
-    evaluate.add_argument("model", type=Path, metavar="MODEL", help="a training run's workdir")
+    evaluate.add_argument("model", type=Path, metavar="MODEL", help="from train or calibrate")
     _add_scene_flags(
-        evaluate, "scores its test/, else the scenes that training set aside, else all"
+        evaluate, "a folder of scenes; or a chart's photograph, a .toml file or a pairs table"
     )
     evaluate.add_argument("--json", type=Path, metavar="FILE", help="also write the scores here")
     evaluate.add_argument("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
@@ -69,14 +70,15 @@ def _build() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--overwrite", action="store_true", help="replace the --json file")
 
-    reconstruct = command("reconstruct", "Turn a picture into a cube.")
-    reconstruct.add_argument("picture", type=Path, metavar="IMAGE", help="PNG, JPEG, TIFF or BMP")
-    reconstruct.add_argument("--model", type=Path, required=True, help="a training run's workdir")
-    reconstruct.add_argument(
-        "--encoding", metavar="native", help="confirm that the picture is of the model's own kind"
+    photo_parser.add_chart(evaluate, "for a calibration: the second chart's spectra")
+    photo_parser.add_views(evaluate)
+
+    photo_parser.add_calibrate(command("calibrate", "Fit a model to a chart, or to a pairs table."))
+    photo_parser.add_reconstruct(
+        command("reconstruct", "Turn photographs or readings into spectra.")
     )
-    reconstruct.add_argument("--out", type=Path, required=True, help="the cube, a .npy file")
-    reconstruct.add_argument("--overwrite", action="store_true", help="replace the cube")
+    photo_parser.add_render(command("render", "Show a cube under a light, or at one wavelength."))
+    photo_parser.add_view(command("view", "Write a page in which to explore a cube."))
     return parser
 
 
@@ -88,7 +90,7 @@ def _add_run_flags(parser: argparse.ArgumentParser, example: str) -> None:
 
 
 def _add_scene_flags(parser: argparse.ArgumentParser, data_help: str) -> None:
-    parser.add_argument("--data", type=Path, metavar="DIR", help=data_help)
+    parser.add_argument("--data", type=Path, metavar="PATH", help=data_help)
     parser.add_argument(
         "--cache", type=Path, metavar="DIR", help="for decoded scenes (default: the user's cache)"
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from jaxspec.errors import InputError
 from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands, same_bands
@@ -35,7 +35,7 @@ class Scene:
     synthetic: bool = False
 
 
-def content_hash(values: Float[np.ndarray, "..."]) -> str:
+def content_hash(values: Shaped[np.ndarray, "..."]) -> str:
     """Return the SHA-256 of an array's values."""
     return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 

@@ -56,27 +56,33 @@ def read_cube(path: Path, default_wavelengths: Wavelengths, white: float | None 
                 f"no wavelengths, and {describe_bands(wavelengths)} were assumed; "
                 "set --config.data.wavelengths='(FIRST,LAST,STEP)'"
             )
-    if white is None and stored.dtype.kind in "iu" and stored.dtype.itemsize > 2:
-        raise InputError(f"{path} holds {stored.dtype} counts; set --config.data.white")
-    sixteen_bit = stored.dtype.kind in "iu" and stored.dtype.itemsize == 2
-    if white is None and sixteen_bit and 0 < stored.max() <= _LARGEST_12_BIT:
-        raise InputError(
-            f"{path} has 16-bit values that stop at {stored.max()}, so it is either very dark or "
-            "from a sensor of fewer bits; set --config.data.white, to 65535 or 4095 for instance"
-        )
-    values = np.array(stored, np.float32, order="C")
-    values /= white or full_scale(stored)
-    if not np.isfinite(values).all():
+    if not np.isfinite(stored).all():
         raise InputError(f"{path} holds values that are NaN or infinite")
-    if values.mean() > _LARGEST_MEAN:
-        raise InputError(
-            f"{path} has values up to {stored.max():g}, not in 0..1; "
-            "set --config.data.white to the stored value that stands for 1"
-        )
+    values = np.array(stored, np.float32, order="C")
+    values /= stored_white(path, stored, white, "--config.data.white")
     try:
         return Cube(values, wavelengths)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def stored_white(path: Path, stored: np.ndarray, white: float | None, flag: str) -> float:
+    """Return ``white``, or the stored value that stands for 1 if the values leave no doubt."""
+    if white is None and stored.dtype.kind in "iu":
+        if stored.dtype.itemsize > 2:
+            raise InputError(f"{path} holds {stored.dtype} counts; set {flag}")
+        if stored.dtype.itemsize == 2 and 0 < stored.max() <= _LARGEST_12_BIT:
+            raise InputError(
+                f"{path} has 16-bit values that stop at {stored.max()}, so it is either very dark "
+                f"or from a sensor of fewer bits; set {flag}, to 65535 or 4095 for instance"
+            )
+    white = white or full_scale(stored)
+    if np.nanmean(stored, dtype=np.float64) > _LARGEST_MEAN * white:
+        raise InputError(
+            f"{path} has values up to {np.nanmax(stored):g}, not in 0..1; "
+            f"set {flag} to the stored value that stands for 1"
+        )
+    return white
 
 
 def _format(path: Path) -> ModuleType:

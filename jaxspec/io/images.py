@@ -18,17 +18,28 @@ def read_pixels(path: Path) -> Shaped[np.ndarray, "height width *channels"]:
     pixels = cv2.imdecode(content, flags) if content.size else None
     if pixels is None:
         raise InputError(f"{path} is damaged, or is not a PNG, JPEG, TIFF or BMP picture")
-    return pixels[..., ::-1] if pixels.ndim == 3 else pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels) if pixels.ndim == 3 else pixels
+
+
+def read_colour(path: Path) -> Shaped[np.ndarray, "height width 3"]:
+    """Return the stored values of a picture that must be in colour."""
+    pixels = read_pixels(path)
+    if pixels.ndim != 3:
+        raise InputError(f"{path} is a grey picture; a colour one is needed")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise InputError(f"{path} holds values that are NaN or infinite")
+    return pixels
 
 
 def read_rgb(path: Path) -> Float[np.ndarray, "height width 3"]:
     """Return a colour picture in 0..1, with its encoding as stored."""
-    pixels = read_pixels(path)
-    if pixels.ndim != 3:
-        raise InputError(f"{path} is a grey picture; a colour one is needed")
-    if not np.isfinite(pixels).all():
-        raise InputError(f"{path} holds values that are NaN or infinite")
+    pixels = read_colour(path)
     return pixels.astype(np.float32) / full_scale(pixels)
+
+
+def encode_picture(pixels: Shaped[np.ndarray, "height width *channels"], suffix: str) -> bytes:
+    """Return the file of a grey or RGB picture, in the format of one of `SUFFIXES`."""
+    return cv2.imencode(suffix, pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
 
 
 def full_scale(values: Shaped[np.ndarray, "..."]) -> float:

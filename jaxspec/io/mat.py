@@ -10,9 +10,13 @@ import scipy.io
 from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
+from jaxspec.io.strips import Write
+from jaxspec.runs.atomic import atomic_path
 from jaxspec.spectra.containers import Wavelengths
 
 _WAVELENGTH_NAMES = ("bands", "wavelengths", "wavelength")
+# Text, an unused offset, the version and the byte order.
+_HEADER = b"MATLAB 7.3 MAT-file, written by jaxspec".ljust(116) + bytes(8) + b"\x00\x02IM"
 
 
 def shape(path: Path) -> tuple[int, ...]:
@@ -29,6 +33,35 @@ def read(path: Path) -> tuple[Shaped[np.ndarray, "height width bands"], Waveleng
         if name.lower() in _WAVELENGTH_NAMES and np.prod(shapes[name]) == values.shape[-1]:
             return values, _load(path, name).ravel().astype(np.float64)
     return values, None
+
+
+@contextmanager
+def writer(
+    path: Path, size: tuple[int, int], wavelengths: Wavelengths, label: str
+) -> Iterator[Write]:
+    """Write v7.3, which takes any size: ``cube`` in float32, ``wavelengths`` and ``label``."""
+    height, width = size
+    with atomic_path(path) as draft:
+        with h5py.File(draft, "w", userblock_size=512) as file:
+            chunks = len(wavelengths), min(width, 256), min(height, 16)
+            cube = file.create_dataset(
+                "cube", (len(wavelengths), width, height), "f4", chunks=chunks
+            )
+            file["wavelengths"] = wavelengths[:, None]
+            file["label"] = np.frombuffer(label.encode("utf-16-le"), "<u2")[:, None]
+            file["label"].attrs["MATLAB_int_decode"] = np.int32(2)
+            for name, kind in {"cube": "single", "wavelengths": "double", "label": "char"}.items():
+                file[name].attrs["MATLAB_class"] = np.bytes_(kind)
+            top = 0
+
+            def write(rows: np.ndarray) -> None:
+                nonlocal top
+                cube[:, :, top : top + len(rows)] = rows.T
+                top += len(rows)
+
+            yield write
+        with draft.open("r+b") as start:
+            start.write(_HEADER)
 
 
 def _cube_name(path: Path, shapes: dict[str, tuple[int, ...]]) -> str:

@@ -1,15 +1,17 @@
 """A cube as a ``.npy`` array, height x width x bands, with its wavelengths in JSON beside it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
-from jaxspec.runs.atomic import atomic_path, write_json
-from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.io.strips import Write, appending
+from jaxspec.runs.atomic import atomic_path
+from jaxspec.spectra.containers import Wavelengths
 
 
 def sidecar(path: Path) -> Path:
@@ -34,12 +36,17 @@ def read(path: Path) -> tuple[Shaped[np.ndarray, "..."], Wavelengths | None]:
     return _open(path), wavelengths
 
 
-def write(path: Path, cube: Cube, **notes: Any) -> None:
-    """Write float32 values, and a sidecar that holds the wavelengths in nm and ``notes``."""
+@contextmanager
+def writer(
+    path: Path, size: tuple[int, int], wavelengths: Wavelengths, label: str
+) -> Iterator[Write]:
+    """Write float32 values. The format has no room for the rest, which is for the sidecar."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": (*size, len(wavelengths))}
     with atomic_path(path) as draft:
         with draft.open("wb") as file:
-            np.save(file, cube.values.astype(np.float32, copy=False))
-        write_json(sidecar(path), {"wavelengths": cube.wavelengths.tolist(), **notes})
+            np.lib.format.write_array_header_1_0(file, header)
+        with appending(draft, draft.stat().st_size, "<f4") as write:
+            yield write
 
 
 def _open(path: Path) -> Shaped[np.ndarray, "..."]:

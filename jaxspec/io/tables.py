@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,13 @@ class _Table:
     def numbers(self, columns: list[int]) -> Float[np.ndarray, "rows columns"]:
         return np.array([[self._number(line, column) for column in columns] for line in self.rows])
 
+    def names(self, labels: list[int]) -> tuple[str, ...]:
+        """Return the first of the columns that hold no values, or else the rows' numbers."""
+        return tuple(
+            row[labels[0]] if labels and labels[0] < len(row) else str(index + 1)
+            for index, row in enumerate(self.rows.values())
+        )
+
     def _number(self, line: int, column: int) -> float:
         row = self.rows[line]
         cell = row[column] if column < len(row) else ""
@@ -58,7 +66,7 @@ def read_table(path: Path, white: float | None = None) -> Pairs:
     ``white`` is the stored reflectance that stands for 1; by default 1, or 100 where the values can
     only be percentages.
     """
-    table = _split(path)
+    table = _split(path, _names_bands, "wavelengths; it needs one such as id,R,G,B,400,410,...")
     bands = _wavelength_columns(table.header)
     cameras = _reading_columns(table)
     ordered = sorted(bands, key=bands.__getitem__)
@@ -70,16 +78,34 @@ def read_table(path: Path, white: float | None = None) -> Pairs:
     numeric = {*bands, *(column for columns in cameras.values() for column in columns)}
     labels = [column for column in range(len(table.header)) if column not in numeric]
     _check_headings(table, labels[1:], list(bands))
-    names = [
-        row[labels[0]] if labels and labels[0] < len(row) else str(index + 1)
-        for index, row in enumerate(table.rows.values())
-    ]
-    spectra = Spectra(values, np.array([bands[column] for column in ordered]), tuple(names))
+    spectra = Spectra(values, np.array([bands[column] for column in ordered]), table.names(labels))
     return Pairs(spectra, {name: table.numbers(columns) for name, columns in cameras.items()})
 
 
-def _split(path: Path) -> _Table:
-    """Find the header, which is the first line that names wavelengths, and its delimiter."""
+def read_readings(path: Path) -> tuple[tuple[str, ...], dict[str, Float[np.ndarray, "samples 3"]]]:
+    """Return the names in a table, and each camera's readings. It need hold no spectra."""
+    table = _split(path, _names_readings, "readings; it needs one such as id,R,G,B")
+    cameras = _reading_columns(table)
+    numeric = {*_wavelength_columns(table.header), *(c for one in cameras.values() for c in one)}
+    names = table.names([column for column in range(len(table.header)) if column not in numeric])
+    return names, {name: table.numbers(columns) for name, columns in cameras.items()}
+
+
+def guess_full_scale(readings: Float[np.ndarray, "samples 3"]) -> float:
+    """Return the range of readings that are floats, bytes or 16-bit counts."""
+    return 1.0 if readings.max() <= 1.5 else 255.0 if readings.max() <= 256 else 65535.0
+
+
+def _names_bands(header: list[str]) -> bool:
+    return len(_wavelength_columns(header)) >= _FEWEST_BANDS
+
+
+def _names_readings(header: list[str]) -> bool:
+    return sum(bool(_READING.fullmatch(name)) for name in header) >= 3
+
+
+def _split(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> _Table:
+    """Find the first line that is a header, and its delimiter."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
         for start, line in enumerate(lines):
@@ -87,14 +113,11 @@ def _split(path: Path) -> _Table:
                 header = [
                     cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])
                 ]
-                if len(_wavelength_columns(header)) >= _FEWEST_BANDS:
+                if is_header(header):
                     return _Table(path, delimiter, header, _rows(path, lines, start, delimiter))
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a UTF-8 text table; save it as 'CSV UTF-8'") from error
-    raise InputError(
-        f"{path} has no header of wavelengths; it needs one such as id,R,G,B,400,410,... "
-        "and one sample a row"
-    )
+    raise InputError(f"{path} has no header of {wanted} and one sample a row")
 
 
 def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> dict[int, list[str]]:
@@ -147,5 +170,6 @@ def _full_scale(table: _Table, values: Float[np.ndarray, "rows bands"]) -> float
         return 100.0
     raise InputError(
         f"{table.path}, line {list(table.rows)[peaks.argmax()]}: {peaks.max():g} is a reflectance "
-        "neither in 0..1 nor in percent like the rest; correct it, or set --config.data.white"
+        "neither in 0..1 nor in percent like the rest; correct it, or set --white (for grid, "
+        "--config.data.white)"
     )

@@ -1,4 +1,4 @@
-"""The model folder: a JSON description beside Orbax checkpoints. Opening one runs no code."""
+"""A network's model folder: a JSON description beside Orbax checkpoints. Opening runs no code."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,13 +9,12 @@ from flax import nnx
 
 from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
+from jaxspec.models.description import DESCRIPTION, read_description
 from jaxspec.models.network import NetworkModel
 from jaxspec.networks.build import build_network
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
-from jaxspec.runs.workdir import FORMAT_VERSION, library_versions, read_record
-
-DESCRIPTION = "model.json"
+from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +55,11 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
 
     It computes in ``precision``, by default that of its config.
     """
-    if not (folder / DESCRIPTION).is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
+    record = read_description(folder)
+    if record["kind"] != "network":
+        raise InputError(f"{folder} holds a {record['kind']}, not a network")
     try:
-        description = Description(**read_record(folder / DESCRIPTION))
+        description = Description(**record)
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
     unsaved = InputError(f"{folder} has no checkpoint yet; let its training go on")

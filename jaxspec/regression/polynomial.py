@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.regression.scaling import Scaling
+from jaxspec.spectra.arrays import AnyArray
 
 
 def term_count(inputs: int, degree: int) -> int:
@@ -35,7 +36,7 @@ class Polynomial:
         self, x: Float[np.ndarray, "samples inputs"]
     ) -> Float[np.ndarray, "samples bands"]:
         """Return the spectra for readings in the units of the fit."""
-        return _monomials(self.scaling.apply(x), self.degree) @ self.coefficients
+        return np.asarray(monomials(self.scaling.apply(x), self.degree)) @ self.coefficients
 
 
 def fit_polynomial(
@@ -50,7 +51,7 @@ def fit_polynomial(
     """
     x, y = x.astype(np.float64), y.astype(np.float64)
     scaling = Scaling.of_inputs(x)
-    terms = _monomials(scaling.apply(x), degree)
+    terms = np.asarray(monomials(scaling.apply(x), degree))
 
     def solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         with jax.enable_x64():
@@ -62,11 +63,13 @@ def fit_polynomial(
     return Polynomial(degree, scaling, np.stack(bands, -1))
 
 
-def _monomials(
-    x: Float[np.ndarray, "samples inputs"], degree: int
-) -> Float[np.ndarray, "samples terms"]:
-    columns: dict[tuple[int, ...], np.ndarray] = {(): np.ones(len(x), x.dtype)}
+def monomials(
+    x: Float[AnyArray, "samples inputs"], degree: int
+) -> Float[AnyArray, "samples terms"]:
+    """Return every product of at most ``degree`` inputs, the constant first."""
+    xp = x.__array_namespace__()
+    columns: dict[tuple[int, ...], AnyArray] = {(): xp.ones(len(x), dtype=x.dtype)}
     for order in range(1, degree + 1):
         for factors in combinations_with_replacement(range(x.shape[1]), order):
             columns[factors] = columns[factors[:-1]] * x[:, factors[-1]]
-    return np.array(list(columns.values())).T
+    return xp.stack(list(columns.values())).T

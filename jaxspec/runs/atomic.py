@@ -1,7 +1,8 @@
-"""Output files that appear whole or not at all."""
+"""Outputs that appear whole or not at all."""
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,28 @@ def atomic_path(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path, last: str) -> Iterator[Path]:
+    """Yield an empty draft, whose contents move into ``path`` only if the block succeeds.
+
+    Other contents of ``path`` stay. The entry ``last``, which marks the folder as whole, is absent
+    while the others are replaced.
+    """
+    path = path.resolve()
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid4().hex}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        path.mkdir(exist_ok=True)
+        (path / last).unlink(missing_ok=True)
+        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == last):
+            if entry.is_dir() and (path / entry.name).exists():
+                shutil.rmtree(path / entry.name)
+            shutil.move(entry, path / entry.name)
+    finally:
+        shutil.rmtree(draft)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,4 +1,4 @@
-"""The best and the latest checkpoint of a run. The only module that knows Orbax."""
+"""The best and the latest checkpoint of a run. Orbax keeps them."""
 
 import math
 from collections.abc import Iterator

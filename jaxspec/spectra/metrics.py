@@ -1,7 +1,7 @@
 """Errors between true and predicted spectra. Bands are the last axis.
 
-All but `ssim` compute with the library of their arguments, NumPy or JAX, so that training and
-scoring share one formula.
+All but `gfc` and `ssim` compute with the library of their arguments, NumPy or JAX, so that
+training and scoring share one formula.
 """
 
 from typing import TypeVar
@@ -57,6 +57,14 @@ def sam(truth: Values, prediction: Values) -> Scalar:
     lengths = length * xp.linalg.norm(prediction, axis=-1)
     cosine = xp.sum(truth * prediction, axis=-1) / xp.where(lengths > 0, lengths, 1)
     return xp.mean(xp.degrees(xp.arccos(xp.clip(cosine, -1, 1))), where=length > 0)
+
+
+def gfc(
+    truth: Float[np.ndarray, "samples bands"], prediction: Float[np.ndarray, "samples bands"]
+) -> Float[np.ndarray, " samples"]:
+    """Return each pair's goodness-of-fit coefficient: their cosine, or 0 if either is all zero."""
+    lengths = np.linalg.norm(truth, axis=1) * np.linalg.norm(prediction, axis=1)
+    return np.abs(np.sum(truth * prediction, 1)) / np.where(lengths > 0, lengths, 1)
 
 
 def ssim(

@@ -1,65 +1,134 @@
-"""Turn a picture into a cube with a saved model."""
+"""Turn photographs into cubes, and tables of readings into spectra."""
 
 import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Shaped
 
-from jaxspec.datasets.scenes import SIMULATED
 from jaxspec.errors import InputError
-from jaxspec.io import images, npy
-from jaxspec.models.folder import load_model
-from jaxspec.runs.atomic import check_replaceable
-from jaxspec.spectra.containers import Cube
+from jaxspec.io import cube_sets, photographs
+from jaxspec.io.photographs import Photograph, read_photograph
+from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.runs.progress import progress
+from jaxspec.spectra.containers import Cube, describe_bands
+from jaxspec.workflows.recovery import Job, Options, load_recovery
+
+Picture = str | Path | Shaped[np.ndarray, "..."]
+Pictures = Picture | Mapping[str, Picture]
+"""A file, or height x width x 3 integers or floats in 0..1; or one such for each camera."""
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Reconstruction(Cube):
+    """A cube, with those of ``uncertainty``, ``clipped`` and ``outside_gamut`` that apply."""
+
+    layers: dict[str, Shaped[np.ndarray, "height width"]] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
 def reconstruct(
-    picture: str | Path | Float[np.ndarray, "..."],
-    model: str | Path,
-    encoding: str | None = None,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-) -> Cube:
-    """Return the spectra of a picture.
+    picture: Pictures, model: str | Path | None = None, encoding: str | None = None, **options: Any
+) -> Reconstruction:
+    """Return a picture's spectra, in memory.
 
     Args:
-        picture: A PNG, JPEG, TIFF or BMP file, or height x width x 3 values in 0..1.
-        model: A model folder, such as the workdir of a training run.
-        encoding: Must be ``native``, to confirm that the picture is of the kind that the model was
-            trained on. Any other picture would give plausible but wrong spectra.
-        out: A ``.npy`` file to write, with the wavelengths in a JSON file beside it.
-        overwrite: Replace those files if they exist.
+        picture: A photograph, or a mapping from each camera's name to its view of one object.
+        model: A folder from ``calibrate`` or ``train``; by default the model for sRGB photographs.
+        encoding: For a network, ``native`` or ``srgb``.
+        options: Other fields of `jaxspec.workflows.recovery.Options`.
     """
-    if out is not None:
-        _check_output(Path(out), overwrite)
-    rgb = picture if isinstance(picture, np.ndarray) else images.read_rgb(Path(picture))
-    if rgb.ndim != 3 or rgb.shape[2] != 3 or not 0 <= rgb.min() <= rgb.max() <= 1:
-        raise InputError("the picture must be height x width x 3, with values in 0..1")
-    saved = load_model(Path(model))
-    about = saved.description
-    if encoding != "native":
-        kind = (
-            "linear XYZ, as in NTIRE 2020 Clean" if about.encoding == SIMULATED else "its camera's"
-        )
-        raise InputError(
-            f"{model} takes only pictures of the kind that it was trained on ({kind}), and an sRGB "
-            "photograph is not converted; if this one is of that kind, pass --encoding native"
-        )
-    if about.synthetic:
-        logger.info("%s learned from synthetic scenes only", model)
-    cube = saved.model.predict(rgb)
-    if out is not None:
-        npy.write(Path(out), cube, quantity=about.quantity, trained_on_synthetic=about.synthetic)
-    return cube
+    recovery = load_recovery(None if model is None else Path(model), Options(encoding, **options))
+    job = recovery(_read(picture))
+    cubes, layers = zip(*job.strips, strict=True)
+    joined = {name: np.concatenate([part[name] for part in layers]) for name in job.layers}
+    return Reconstruction(np.concatenate(cubes), job.wavelengths, joined, job.notes)
 
 
-def _check_output(out: Path, overwrite: bool) -> None:
-    if out.suffix.lower() != ".npy":
-        raise InputError(f"--out must name a .npy file, not {out}")
-    sidecar = npy.sidecar(out)
-    if sidecar.exists() and not out.exists():
-        raise InputError(f"{sidecar} exists and belongs to no cube; choose another name for --out")
-    check_replaceable(out, overwrite)
+def reconstruct_to_files(
+    pictures: Mapping[Path, Pictures],
+    model: str | Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> None:
+    """Write each picture's cube to the path that is its key, in memory that its size does not set.
+
+    The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat`` or ``.npy``.
+    """
+    inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
+    for out in pictures:
+        if out.resolve() in inputs:
+            raise InputError(f"{out} is one of the photographs; choose another --out")
+        cube_sets.check_target(out, overwrite)
+    recovery = load_recovery(None if model is None else Path(model), Options(**options))
+    for out, picture in pictures.items():
+        _write(recovery(_read(picture)), out)
+
+
+def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, Path]:
+    """Name the cube of each photograph: ``out`` for a single file, else a file inside ``out``."""
+    if len(inputs) == 1 and not inputs[0].is_dir() and not out.is_dir():
+        return {out: inputs[0]}
+    if out.suffix.lower() in cube_sets.FORMATS or out.is_file():
+        raise InputError(f"for several photographs --out is a folder, with --format; not {out}")
+    files = [
+        file for path in inputs for file in (_photographs_in(path) if path.is_dir() else [path])
+    ]
+    if twice := [stem for stem, n in Counter(file.stem.lower() for file in files).items() if n > 1]:
+        raise InputError(f"two photographs are called {twice[0]}; give them in separate commands")
+    if out.resolve() in {path.resolve() for path in inputs}:
+        raise InputError("--out must be another folder than that of the photographs")
+    return {out / f"{file.stem}{suffix}": file for file in files}
+
+
+def _photographs_in(folder: Path) -> list[Path]:
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    if not (found := [path for path in files if path.suffix.lower() in photographs.SUFFIXES]):
+        raise InputError(f"{folder} holds no photographs")
+    return found
+
+
+def _write(job: Job, out: Path) -> None:
+    target = cube_sets.Target(out, job.size, job.wavelengths, job.layers)
+    target.check_room()
+    height, width = job.size
+    bands, size = describe_bands(job.wavelengths), f"{target.bytes / 1e6:,.1f} MB"
+    logger.info("%s: %dx%d, %s, %s; %s", out, width, height, bands, size, job.notes["label"])
+    done, flagged = 0, dict.fromkeys(set(job.layers) - {"uncertainty"}, 0)
+    with cube_sets.write_cube_set(target, job.notes) as write, progress("rows", height) as report:
+        for spectra, layers in job.strips:
+            write(spectra, layers)
+            flagged = {name: n + int(np.count_nonzero(layers[name])) for name, n in flagged.items()}
+            report(done := done + len(spectra))
+    shares = [
+        f"{n / height / width:.1%} {name.replace('_', ' ')}" for name, n in sorted(flagged.items())
+    ]
+    logger.info("%s", "; ".join(filter(None, [", ".join(shares), job.notes.get("interval")])))
+
+
+def _files(given: Pictures) -> list[str | Path]:
+    return [one for one in _named(given).values() if not isinstance(one, np.ndarray)]
+
+
+def _named(given: Pictures) -> Mapping[str, Picture]:
+    return given if isinstance(given, Mapping) else {UNNAMED_CAMERA: given}
+
+
+def _read(given: Pictures) -> dict[str, Photograph]:
+    def read(picture: Picture) -> Photograph:
+        if not isinstance(picture, np.ndarray):
+            return read_photograph(Path(picture))
+        pixels = picture.astype(np.float32) if picture.dtype.kind == "f" else picture
+        if pixels.ndim != 3 or pixels.shape[2] != 3 or not np.isfinite(pixels).all():
+            raise InputError("the picture must be height x width x 3, and finite")
+        if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+            raise InputError(f"the picture must be uint8, uint16 or floats, not {pixels.dtype}")
+        return Photograph("the picture", np.ascontiguousarray(pixels))
+
+    return {name: read(picture) for name, picture in _named(given).items()}

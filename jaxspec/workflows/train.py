@@ -14,7 +14,8 @@ from jaxspec.datasets import layout
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
 from jaxspec.datasets.scenes import SIMULATED, Scene, check_splits
 from jaxspec.models.affine import AffineModel
-from jaxspec.models.folder import DESCRIPTION, Description
+from jaxspec.models.description import DESCRIPTION
+from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
 from jaxspec.networks.build import build_network, parameter_count
 from jaxspec.runs import checkpoints

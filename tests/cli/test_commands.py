@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxspec.cli.main import main
 from tests.builders import TINY, WAVELENGTHS, flags
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: (main([str(word) for word in words]), *capsys.readouterr())
 
 
 def test_help_does_not_import_jax():
@@ -93,7 +86,7 @@ def test_grid_on_the_munsell_chips(run):
         ("grid --config configs/munsell.py --data missing.csv", "missing.csv: No such file"),
         ("grid --config configs/drnda.py", "not for grid"),
         ("evaluate .", "not a model folder"),
-        ("evaluate . --config.steps=1", "takes no --config.steps"),
+        ("render a.npy --out a.png --config.steps=1", "takes no --config"),
         ("evaluate", "MODEL"),
     ],
 )

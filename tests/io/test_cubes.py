@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import h5py
 import numpy as np
@@ -6,10 +8,9 @@ import scipy.io
 from PIL import Image
 
 from jaxspec.errors import InputError
-from jaxspec.io import npy
 from jaxspec.io.cubes import cube_shape, read_cube
 from jaxspec.io.images import read_rgb
-from jaxspec.spectra.containers import Cube, wavelength_range
+from jaxspec.spectra.containers import wavelength_range
 
 ASSUMED = wavelength_range(400, 620, 20)
 STATED = ASSUMED + 5
@@ -18,7 +19,8 @@ VALUES = COUNTS / 65535
 
 
 def as_npy(folder):
-    npy.write(folder / "a.npy", Cube(VALUES, STATED))
+    np.save(folder / "a.npy", VALUES)
+    (folder / "a.json").write_text(json.dumps({"wavelengths": STATED.tolist()}))
     return folder / "a.npy"
 
 

@@ -1,0 +1,55 @@
+"""A large photograph to an ENVI cube, against the same model evaluated directly in NumPy."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+import spectral
+
+from jaxspec.io.photographs import read_photograph
+from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.workflows.chart_data import saved_cameras
+
+_SAMPLED_ROWS = 64
+
+
+def main() -> None:
+    """Print the command's time and memory, and its ratio to NumPy's time for a sample of rows."""
+    parser = ArgumentParser(prog="python -m benchmarks.reconstruct", description=__doc__)
+    parser.add_argument("model", type=Path, help="a calibration of one camera")
+    parser.add_argument("photo", type=Path)
+    args = parser.parse_args()
+    about, model = load_calibration(args.model)
+    (camera,) = saved_cameras(about).values()
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "cube.hdr")
+        words = ["reconstruct", args.photo, "--model", args.model, "--no-match", "--out", out]
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "jaxspec", *words], check=True)
+        seconds = time.perf_counter() - started
+        peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+
+        photo = read_photograph(args.photo)
+        rows = np.linspace(0, len(photo.pixels) - 1, _SAMPLED_ROWS).astype(int)
+        started = time.perf_counter()
+        direct = [
+            model.formula(camera.readings(photo.pixels[row] / photo.full_scale)) for row in rows
+        ]
+        numpy = (time.perf_counter() - started) * len(photo.pixels) / len(rows)
+        cube = spectral.open_image(str(out))
+        assert cube.bands.centers == about.wavelengths
+        distance = np.abs(cube.open_memmap()[rows] - [one.spectra for one in direct]).max()
+    print(
+        f"{photo.pixels.size / 3e6:.0f} megapixels: {seconds:.0f} s and {peak / 1e9:.2f} GB; NumPy "
+        f"{numpy:.0f} s, projected from {len(rows)} rows; {numpy / seconds:.1f} times; "
+        f"largest difference {distance:.0e}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From photographs to readings: charts, tones, the flat field and registration."""

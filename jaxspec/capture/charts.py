@@ -1,0 +1,146 @@
+"""Charts in photographs: where each patch is, and which of the reference's samples it is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxspec.capture.grid import Grid, Layout
+from jaxspec.capture.lattice import find_lattices, placements
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph
+from jaxspec.spectra.colorimetry import daylight_srgb, srgb_to_lab
+from jaxspec.spectra.containers import Spectra
+
+LAYOUTS = {24: (4, 6), 140: (10, 14)}
+"""The ColorChecker Classic and Digital SG, by their number of patches."""
+
+# JPEG's rounding keeps a clipped area a little under full scale.
+CLIPPED_FROM = 0.99
+# The share of the colours' spread that an affine map of the readings leaves unexplained.
+_LARGEST_MISFIT = 0.4
+_CLEAR_LEAD = 1.25
+
+
+@dataclass(frozen=True)
+class Chart:
+    """What to look for."""
+
+    name: str
+    layout: Layout
+    colours: Float[np.ndarray, "patches 3"]
+    """Linear sRGB under D65, along the rows or down the columns."""
+
+    @classmethod
+    def of(cls, name: str, reference: Spectra, layout: Layout | None) -> "Chart":
+        """Describe a measured chart. Without a layout it must be a Classic or an SG."""
+        count = len(reference.values)
+        layout = layout or LAYOUTS.get(count)
+        if layout is None:
+            raise InputError(f"{name} has {count} spectra, so is no Classic or SG; give --layout")
+        if layout[0] * layout[1] != count:
+            raise InputError(
+                f"{name} has {count} spectra, but the layout is {layout[0]}x{layout[1]}"
+            )
+        return cls(name, layout, daylight_srgb(reference))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A chart in one photograph. The arrays are in the order of the chart's colours."""
+
+    chart: Chart
+    outlines: Float[np.ndarray, "patches 4 2"]
+    readings: Float[np.ndarray, "patches 3"]
+    """As stored, in 0..1."""
+    misfit: float
+
+    @property
+    def clipped(self) -> Bool[np.ndarray, " patches"]:
+        """Where a channel is at full scale."""
+        return self.readings.max(1) >= CLIPPED_FROM
+
+
+class ChartError(InputError):
+    """No order of the patches explains their colours. ``closest`` is the best attempt, if any."""
+
+    def __init__(self, message: str, photo: Photograph, closest: Sighting | None) -> None:
+        super().__init__(message)
+        self.photo, self.closest = photo, closest
+
+
+def locate(photo: Photograph, chart: Chart, corners: Float[np.ndarray, "4 2"] | None) -> Sighting:
+    """Return a chart that must be there, at these corners or wherever it is found."""
+    if corners is None:
+        attempts = _search(photo, [chart])
+    else:
+        # The layout may be given as the chart is printed, and the chart lie on its side.
+        grids = [Grid.from_corners(size, corners) for size in {chart.layout, chart.layout[::-1]}]
+        attempts = _ranked(one for grid in grids for one in _orders(photo, grid, chart))
+    rows, columns = chart.layout
+    if not attempts:
+        message = f"no grid of {rows}x{columns} patches was found in {photo.name}; give --corners"
+        raise ChartError(message, photo, None)
+    if not _convincing(attempts):
+        raise ChartError(
+            f"no one order of the {rows}x{columns} patches in {photo.name} matches {chart.name}; "
+            "check that it is this chart's reference, and any --corners and --layout",
+            photo,
+            attempts[0],
+        )
+    return attempts[0]
+
+
+def recognise(photo: Photograph, charts: Sequence[Chart]) -> Sighting | None:
+    """Return one of these charts, if the photograph shows any."""
+    attempts = _search(photo, charts)
+    return attempts[0] if _convincing(attempts) else None
+
+
+def _search(photo: Photograph, charts: Sequence[Chart]) -> list[Sighting]:
+    closest: list[Sighting] = []
+    for lattices in find_lattices(photo):
+        for chart in charts:
+            grids = [grid for lattice in lattices for grid in placements(lattice, chart.layout)]
+            orders = [_orders(photo, grid, chart) for grid in grids if grid.fits(photo)]
+            # Orders compete within a grid only, as a frame may hold two copies of one chart.
+            for attempts in sorted(map(_ranked, orders), key=lambda ranked: ranked[0].misfit):
+                if _convincing(attempts):
+                    return attempts
+                if not closest or attempts[0].misfit < closest[0].misfit:
+                    closest = attempts
+    return closest
+
+
+def _ranked(attempts: Iterable[Sighting]) -> list[Sighting]:
+    return sorted(attempts, key=lambda attempt: attempt.misfit)
+
+
+def _convincing(ranked: Sequence[Sighting]) -> bool:
+    if not ranked or ranked[0].misfit > _LARGEST_MISFIT:
+        return False
+    return ranked[1].misfit > _CLEAR_LEAD * ranked[0].misfit
+
+
+def _orders(photo: Photograph, grid: Grid, chart: Chart) -> Iterator[Sighting]:
+    """Yield the grid read from each corner, along its rows and down its columns."""
+    readings, outlines, lab = grid.sample(photo), grid.outlines(), srgb_to_lab(chart.colours)
+    index = np.arange(len(readings)).reshape(grid.layout)
+    for flipped in (index, index[::-1], index[:, ::-1], index[::-1, ::-1]):
+        for order in (flipped.ravel(), flipped.T.ravel()):
+            yield Sighting(chart, outlines[order], readings[order], _misfit(readings, order, lab))
+
+
+def _misfit(readings: np.ndarray, order: Int[np.ndarray, " patches"], lab: np.ndarray) -> float:
+    """Score lightness and chroma alike: greys alone would pass for many a wrong chart."""
+
+    def unexplained(power: float) -> float:
+        basis = np.column_stack([np.ones(len(order)), readings[order].clip(0) ** power])
+        errors = np.mean((basis @ np.linalg.lstsq(basis, lab)[0] - lab) ** 2, 0)
+        spread = lab.var(0) + 1
+        share = (errors[0] / spread[0] + errors[1:].sum() / spread[1:].sum()) / 2
+        return float(np.sqrt(share * len(order) / max(1, len(order) - basis.shape[1])))
+
+    # The readings may be encoded or linear.
+    return min(unexplained(1), unexplained(0.4))

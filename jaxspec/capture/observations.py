@@ -1,0 +1,117 @@
+"""From the shots of a plan to pairs of readings and spectra."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool
+
+from jaxspec.capture.camera import Camera
+from jaxspec.capture.charts import Chart, Sighting, locate
+from jaxspec.capture.flat_field import FlatField
+from jaxspec.capture.plan import Shot
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph, read_photograph
+from jaxspec.io.tables import read_table
+from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A shot, with its files read and its chart found."""
+
+    reference: Spectra
+    photos: dict[str, Photograph]
+    sightings: dict[str, Sighting]
+
+
+class Patches(NamedTuple):
+    """Every patch of some observations."""
+
+    pairs: Pairs
+    clipped: Bool[np.ndarray, " samples"]
+    """In any camera."""
+    matched: bool
+    """Whether every photograph was read through its own greys."""
+
+
+def observe(shots: Sequence[Shot], white: float | None = None) -> list[Observation]:
+    """Read and find each chart. ``white`` is the stored value for a reflectance of 1."""
+    read = cache(read_photograph)
+    observations = []
+    for shot in shots:
+        reference = read_table(shot.reference, white).spectra
+        chart = Chart.of(str(shot.reference), reference, shot.layout)
+        photos = {name: read(path) for name, path in shot.photos.items()}
+        sightings = {
+            name: locate(one, chart, shot.corners.get(name)) for name, one in photos.items()
+        }
+        observations.append(Observation(reference, photos, sightings))
+    return observations
+
+
+def describe_cameras(
+    observations: Sequence[Observation], flats: Mapping[str, Path]
+) -> dict[str, Camera]:
+    """Take each camera as it was for the first chart."""
+    fields = {name: FlatField.of(read_photograph(path)) for name, path in flats.items()}
+    return {
+        name: Camera.of(photo, _seen_in(photo, observations), fields.get(name))
+        for name, photo in observations[0].photos.items()
+    }
+
+
+def read_patches(
+    observations: Sequence[Observation],
+    cameras: Mapping[str, Camera],
+    wavelengths: Wavelengths | None = None,
+    match: bool = True,
+) -> Patches:
+    """Pair the patches' readings with their spectra, at ``wavelengths`` or the bands they share.
+
+    With ``match``, each photograph's tones are taken from its own greys.
+    """
+    readings: dict[str, list[np.ndarray]] = {name: [] for name in cameras}
+    matched = []
+    for observation in observations:
+        for name, calibrated in cameras.items():
+            photo = observation.photos[name]
+            seen = _seen_in(photo, observations) if match else []
+            camera, by_greys = calibrated.for_photograph(photo, seen)
+            readings[name].append(
+                camera.readings(camera.evened(photo, observation.sightings[name]))
+            )
+            matched.append(by_greys)
+    references = [observation.reference for observation in observations]
+    bands = shared_bands(
+        references, references[0].wavelengths if wavelengths is None else wavelengths
+    )
+    names = tuple(
+        f"{number}:{name}" if len(references) > 1 else name
+        for number, reference in enumerate(references, 1)
+        for name in reference.names
+    )
+    spectra = Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
+    clipped = [np.any([s.clipped for s in one.sightings.values()], 0) for one in observations]
+    pairs = Pairs(spectra, {name: np.vstack(parts) for name, parts in readings.items()})
+    return Patches(pairs, np.concatenate(clipped), all(matched))
+
+
+def shared_bands(tables: Sequence[Spectra], wavelengths: Wavelengths) -> Wavelengths:
+    """Return those of ``wavelengths`` that lie within the range of every table."""
+    first, last = max(t.wavelengths[0] for t in tables), min(t.wavelengths[-1] for t in tables)
+    shared = wavelengths[(first <= wavelengths) & (wavelengths <= last)]
+    if len(shared) < 3:
+        raise InputError("the spectra have fewer than three bands in common")
+    return shared
+
+
+def _seen_in(photo: Photograph, observations: Sequence[Observation]) -> list[Sighting]:
+    """List the charts in one photograph, whose panels share their greys."""
+    pairs = [
+        (one.photos[name], seen) for one in observations for name, seen in one.sightings.items()
+    ]
+    return [seen for other, seen in pairs if other is photo]

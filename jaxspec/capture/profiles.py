@@ -1,0 +1,35 @@
+"""The colours of an ordinary photograph."""
+
+import imagecodecs
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph
+
+_WHITE = (0.3127, 0.3290, 1.0)
+_PRIMARIES = (0.64, 0.33, 1.0, 0.30, 0.60, 1.0, 0.15, 0.06, 1.0)
+_RELATIVE_COLORIMETRIC = 1
+
+
+def linear_srgb(
+    values: Float[np.ndarray, "pixels 3"], photo: Photograph
+) -> Float[np.ndarray, "pixels 3"]:
+    """Decode values in 0..1 by the photograph's ICC profile, or as sRGB if it has none.
+
+    Colours beyond sRGB's gamut come out beyond 0..1.
+    """
+    linear = imagecodecs.cms_profile("rgb", whitepoint=_WHITE, primaries=_PRIMARIES, gamma=1.0)
+    try:
+        return imagecodecs.cms_transform(
+            values.astype(np.float32)[:, None],
+            photo.profile or imagecodecs.cms_profile("srgb"),
+            linear,
+            colorspace="rgb",
+            outcolorspace="rgb",
+            intent=_RELATIVE_COLORIMETRIC,
+        )[:, 0]
+    except imagecodecs.CmsError as error:
+        raise InputError(
+            f"the ICC profile of {photo.name} is damaged or is not for RGB; export it as sRGB"
+        ) from error

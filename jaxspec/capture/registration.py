@@ -1,0 +1,39 @@
+"""Aligning two cameras' photographs of one flat object."""
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.capture.preview import preview
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph
+
+_PREVIEW = 2000
+_FEWEST_MATCHES = 15
+_TOLERANCE = 1.5
+
+
+def register(first: Photograph, other: Photograph) -> Float[np.ndarray, "3 3"]:
+    """Return the homography from the first photograph's pixels to the other's."""
+    sift = cv2.SIFT.create(8000, contrastThreshold=0.02, enable_precise_upscale=True)
+    (small, into_first), (other_small, into_other) = (preview(p, _PREVIEW) for p in (first, other))
+    (points, features), (other_points, other_features) = (
+        sift.detectAndCompute(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY), None)
+        for one in (small, other_small)
+    )
+    matrix: np.ndarray | None = None
+    agreeing: np.ndarray = np.zeros(0)
+    if min(len(points), len(other_points)) >= _FEWEST_MATCHES:
+        nearest = cv2.BFMatcher().knnMatch(features, other_features, k=2)
+        # Lowe's test: a match counts only if it is clearly the best.
+        matches = [best for best, second in nearest if best.distance < 0.75 * second.distance]
+        if len(matches) >= _FEWEST_MATCHES:
+            source = np.array([points[match.queryIdx].pt for match in matches])
+            target = np.array([other_points[match.trainIdx].pt for match in matches])
+            matrix, agreeing = cv2.findHomography(source, target, cv2.RANSAC, _TOLERANCE)
+    if matrix is None or agreeing.sum() < max(_FEWEST_MATCHES, 0.2 * len(agreeing)):
+        raise InputError(
+            f"{other.name} cannot be aligned with {first.name}: too few details match. "
+            "They must show the same flat object; if they are aligned already, pass --aligned"
+        )
+    return np.linalg.inv(into_other) @ matrix @ into_first

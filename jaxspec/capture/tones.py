@@ -1,0 +1,56 @@
+"""A photograph's tone curves, from the greys that it shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy.optimize import isotonic_regression
+
+from jaxspec.spectra.colorimetry import srgb_to_lab
+
+_GAMMA = 2.2
+_LARGEST_CHROMA = 4.0
+# Greys closer than this in CIELAB lightness are one step of the ramp.
+_SAME_LIGHTNESS = 3.0
+_FEWEST_STEPS = 3
+_LEAST_RANGE = 30.0
+
+
+@dataclass(frozen=True)
+class Tones:
+    """For each channel, the readings of some greys in rising order, and their reflectances."""
+
+    readings: Float[np.ndarray, "steps 3"]
+    levels: Float[np.ndarray, "steps 3"]
+
+    def linearize(self, readings: Float[np.ndarray, "*pixels 3"]) -> Float[np.ndarray, "*pixels 3"]:
+        """Return for each reading the reflectance, up to 1, of the grey that would give it."""
+        channels = []
+        for channel in range(3):
+            # Straight lines between powers of both, in which any camera's curve bends little.
+            x, y = self.readings[:, channel], self.levels[:, channel] ** (1 / _GAMMA)
+            power = np.clip(np.log(y[-1] / y[0]) / np.log(x[-1] / x[0]), 1 / _GAMMA, 1)
+            x, value = x**power, readings[..., channel].clip(0) ** power
+            slope = (y[-1] - y[-2]) / (x[-1] - x[-2])
+            inside = np.interp(value, np.append(0, x), np.append(0, y))
+            # A shoulder's slope would soon pass what any surface reflects.
+            channels.append(np.minimum(inside + slope * (value - x[-1]).clip(0), max(1, y[-1])))
+        return np.stack(channels, -1) ** _GAMMA
+
+
+def fit_tones(
+    readings: Float[np.ndarray, "patches 3"], colours: Float[np.ndarray, "patches 3"]
+) -> Tones | None:
+    """Fit to the greys among unclipped patches of known linear sRGB, if they span enough."""
+    lab = srgb_to_lab(colours)
+    greys = np.flatnonzero((np.hypot(*lab[:, 1:].T) < _LARGEST_CHROMA) & (readings > 0).all(1))
+    greys = greys[np.argsort(lab[greys, 0])]
+    steps = np.split(greys, np.flatnonzero(np.diff(lab[greys, 0]) > _SAME_LIGHTNESS) + 1)
+    if len(steps) < _FEWEST_STEPS or np.ptp(lab[greys, 0]) < _LEAST_RANGE:
+        return None
+    x, y = (np.array([np.median(part[step], 0) for step in steps]) for part in (readings, colours))
+    if np.any(x[-1] < 1.2 * x[0]):
+        return None
+    # Glare or uneven light can put neighbouring steps out of order.
+    x = np.stack([isotonic_regression(channel).x for channel in x.T], 1)
+    return Tones(x + 1e-6 * np.arange(len(x))[:, None], np.maximum.accumulate(y.clip(1e-4)))

@@ -1,0 +1,158 @@
+"""The commands that work on photographs and cubes: flags to a workflow's arguments."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxspec.capture.charts import Chart
+from jaxspec.capture.greys import Ramp
+from jaxspec.capture.plan import Plan, Shot, parse_layout, read_plan
+from jaxspec.errors import InputError
+from jaxspec.io import photographs
+from jaxspec.io.tables import UNNAMED_CAMERA, read_table
+from jaxspec.runs.atomic import write_json
+from jaxspec.spectra.colorimetry import daylight_srgb
+from jaxspec.spectra.containers import describe_bands, wavelength_range
+
+_TABLES = (".csv", ".tsv", ".txt")
+_CHART_FLAGS = ("reference", "layout", "corners")
+
+
+def calibrate(args: Namespace) -> None:
+    """Fit, and print the scores."""
+    from jaxspec.cli.sample_table import format_findings
+    from jaxspec.report.calibration import REPORT
+    from jaxspec.workflows.calibrate import calibrate
+
+    source = _charts_or_table(args, args.source)
+    if isinstance(source, Plan) and args.reference:
+        if bool(args.check) != bool(args.check_reference):
+            raise InputError("--check and --check-reference go together")
+        checks = [Shot.of(args.check, args.check_reference)] if args.check else []
+        source = replace(
+            source, checks=checks, flats={UNNAMED_CAMERA: args.flat} if args.flat else {}
+        )
+    else:
+        _refuse(args, ("check", "check_reference", "flat"), "a chart's photograph")
+    result = calibrate(source, args.out, args.method, args.white, args.full_scale, args.overwrite)
+    print(f"{format_findings(result.findings)}\nreport: {args.out / REPORT}")
+
+
+def check(args: Namespace) -> None:
+    """Score a calibration."""
+    from jaxspec.cli.sample_table import format_check
+    from jaxspec.workflows.check import check
+
+    if bool(args.data) == bool(args.view):
+        raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
+    data = _charts_or_table(args, args.data or _views(args))
+    result = check(
+        args.model, data, not args.no_match, args.allow_seen, args.white, args.full_scale
+    )
+    print(format_check(result))
+    if args.json:
+        write_json(args.json, result.to_json())
+
+
+def reconstruct(args: Namespace) -> None:
+    """Write cubes, or a table of spectra."""
+    if bool(args.inputs) == bool(args.view):
+        raise InputError("give photographs, folders or a table, or else --view CAMERA=PHOTO")
+    if any(path.suffix.lower() in _TABLES for path in args.inputs):
+        return _reconstruct_table(args)
+    from jaxspec.workflows.reconstruct import name_outputs, reconstruct_to_files
+
+    _refuse(args, ("full_scale",), "a table")
+    pictures: Any = {args.out: _views(args)}
+    if args.inputs:
+        pictures = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
+    if args.out in pictures:
+        _refuse(args, ("format",), "a folder as --out")
+    options = {
+        key: vars(args)[key] for key in ("encoding", "crop", "scale", "tile", "flat", "aligned")
+    }
+    corners = np.reshape(args.corners, (4, 2)) if args.corners else None
+    greys = {"match": not args.no_match, "greys": _greys(args), "corners": corners}
+    return reconstruct_to_files(pictures, args.model, args.overwrite, **options, **greys)
+
+
+def render(args: Namespace) -> None:
+    """Write a picture."""
+    from jaxspec.workflows.look import render
+
+    light = args.illuminant, args.out, args.wavelength, not args.no_adapt
+    picture = render(args.cube, *light, **_cube_settings(args))
+    shown = f"at {args.wavelength:g} nm" if args.wavelength else f"under {args.illuminant}"
+    print(f"{args.out}: {picture.shape[1]}x{picture.shape[0]}, {shown}")
+
+
+def view(args: Namespace) -> None:
+    """Write a page."""
+    from jaxspec.workflows.look import view
+
+    out = args.out or args.cube.resolve().with_suffix(".html")
+    view(args.cube, out, args.illuminant, **_cube_settings(args))
+    print(f"{out}: {out.stat().st_size / 1e6:.1f} MB; open it in a browser")
+
+
+def _reconstruct_table(args: Namespace) -> None:
+    from jaxspec.workflows.reconstruct_table import reconstruct_table
+
+    if len(args.inputs) > 1:
+        raise InputError("give a table on its own")
+    _refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format"), "photographs")
+    spectra = reconstruct_table(
+        args.inputs[0], args.model, args.out, args.full_scale, args.overwrite
+    )
+    print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
+
+
+def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | Path:
+    if isinstance(source, dict) or source.suffix.lower() in photographs.SUFFIXES:
+        if not args.reference:
+            raise InputError("a chart's photograph needs its measured spectra: --reference SPECTRA")
+        _refuse(args, ("full_scale",), "a table")
+        return Plan([Shot.of(source, args.reference, args.layout, args.corners)])
+    _refuse(args, _CHART_FLAGS, "a chart's photograph (JPEG, PNG, TIFF or RAW)")
+    return read_plan(source) if source.suffix.lower() == ".toml" else source
+
+
+def _greys(args: Namespace) -> Chart | Ramp | None:
+    reference = read_table(args.reference, args.white).spectra if args.reference else None
+    if args.no_match:
+        _refuse(args, ("reference", "ramp"), "matching, which --no-match turns off")
+    if args.ramp:
+        if bool(args.greys) == bool(reference):
+            raise InputError("--ramp needs its reflectances, as either --greys or --reference")
+        if args.greys and not 0 < min(args.greys) <= max(args.greys) <= 1.1:
+            raise InputError("--greys are reflectances in 0..1")
+        colours = daylight_srgb(reference) if reference else np.outer(args.greys, np.ones(3))
+        return Ramp(np.reshape(args.ramp, (2, 2)), colours)
+    _refuse(args, ("greys",), "--ramp")
+    if reference:
+        return Chart.of(str(args.reference), reference, parse_layout(args.layout))
+    _refuse(args, _CHART_FLAGS, "--reference")
+    return None
+
+
+def _views(args: Namespace) -> dict[str, Path]:
+    if len(views := dict(args.view)) < len(args.view):
+        raise InputError("--view names one camera twice")
+    return views
+
+
+def _cube_settings(args: Namespace) -> dict[str, Any]:
+    if args.wavelengths and args.wavelengths[0] >= args.wavelengths[1]:
+        raise InputError("--wavelengths must rise from FIRST to LAST")
+    bands = wavelength_range(*args.wavelengths) if args.wavelengths else None
+    return {"white": args.white, "wavelengths": bands, "overwrite": args.overwrite}
+
+
+def _refuse(args: Namespace, flags: tuple[str, ...], needs: str) -> None:
+    """Refuse flags that would have no effect."""
+    for flag in flags:
+        if vars(args)[flag]:
+            raise InputError(f"--{flag.replace('_', '-')} goes only with {needs}")

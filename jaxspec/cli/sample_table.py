@@ -1,0 +1,54 @@
+"""A calibration's scores as text."""
+
+from collections.abc import Mapping
+
+from jaxspec.cli.columns import align
+from jaxspec.evaluation.samples import LIGHTS, SampleScores
+from jaxspec.report.calibration import Findings
+from jaxspec.workflows.check import Check
+
+
+def format_findings(findings: Findings) -> str:
+    """Return the methods compared, and the second chart's scores if there was one."""
+    lines = [*_clipped(findings.clipped), _table("cross-validated", findings.cross_validation)]
+    if findings.method not in findings.weights:
+        shares = ", ".join(f"{weight:.0%} {name}" for name, weight in findings.weights.items())
+        lines.append(f"{findings.method} is {shares}")
+    if not findings.checks:
+        lines.append(
+            "These figures and the interval hold within the calibration shot only. "
+            "The honest figure comes from a second chart: see evaluate, or --check."
+        )
+        return "\n".join(lines)
+    checks = {name.replace("_", " "): scores for name, scores in findings.checks.items()}
+    factors = ", ".join(f"{scores.widening():.2f} with {name}" for name, scores in checks.items())
+    lines += [_table("second chart", checks), f"Quote these. The interval is widened by {factors}."]
+    return "\n".join(lines)
+
+
+def format_check(result: Check) -> str:
+    """Return the mean scores."""
+    rows = {f"{len(result.scores.truth.names)} samples": result.scores}
+    if result.clipped:
+        rows["with the clipped ones"] = result.with_clipped
+    lines = [
+        *_clipped(result.clipped),
+        _table("greys matched" if result.matched else "greys not matched", rows),
+        f"The {result.interval}, covers {result.scores.mean['coverage']:.0%} of the values.",
+    ]
+    if result.seen:
+        lines.append("Not a fair test: the model was fitted to this data.")
+    return "\n".join(lines)
+
+
+def _clipped(names: list[str]) -> list[str]:
+    return [f"clipped, and left out: {', '.join(names)}"] if names else []
+
+
+def _table(title: str, rows: Mapping[str, SampleScores]) -> str:
+    means = sorted(((name, one.mean) for name, one in rows.items()), key=lambda row: row[1]["rmse"])
+    table = [[title, "RMSE", "GoFC", *(f"dE00 {light}" for light in LIGHTS)]]
+    for name, mean in means:
+        differences = (f"{mean[f'ciede2000_{light.lower()}']:.2f}" for light in LIGHTS)
+        table.append([f"  {name}", f"{mean['rmse']:.4f}", f"{mean['gfc']:.4f}", *differences])
+    return align(table)

@@ -1,0 +1,100 @@
+"""A photograph with what its file says of it. RAW files are developed, always in one way."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import exifread
+import imagecodecs
+import numpy as np
+import rawpy
+from jaxtyping import Shaped
+from PIL import Image, UnidentifiedImageError
+
+from jaxspec.errors import InputError
+from jaxspec.io import images
+
+RAW_SUFFIXES = (
+    *(".3fr", ".arw", ".cr2", ".cr3", ".dng", ".iiq", ".nef"),
+    *(".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"),
+)
+SUFFIXES = images.SUFFIXES + RAW_SUFFIXES
+
+# It warns of every file without EXIF.
+logging.getLogger("exifread").setLevel(logging.ERROR)
+
+
+@dataclass(frozen=True)
+class Photograph:
+    """Pixels as stored, upright. Fields that the file does not state are None."""
+
+    name: str
+    pixels: Shaped[np.ndarray, "height width 3"]
+    raw: bool = False
+    """If so the pixels are the sensor's own channels, linear and not white-balanced."""
+    camera: str | None = None
+    exposure: float | None = None
+    """Seconds x ISO / f-number squared, to which a linear reading is proportional."""
+    profile: bytes | None = None
+    """Its ICC profile."""
+
+    @property
+    def full_scale(self) -> float:
+        """The stored value that stands for 1."""
+        return images.full_scale(self.pixels)
+
+
+def read_photograph(path: Path) -> Photograph:
+    """Read a JPEG, PNG, TIFF or BMP file, or develop a RAW one."""
+    raw = path.suffix.lower() in RAW_SUFFIXES
+    with path.open("rb") as file:
+        pixels, exposure = _develop(path) if raw else (images.read_colour(path), None)
+        tags = exifread.process_file(file, details=False, extract_thumbnail=False)
+    camera = str(tags.get("Image Model", "")).strip() or None
+    if raw:
+        return Photograph(str(path), pixels, True, camera, exposure)
+    settings = (_number(tags, name) for name in ("ExposureTime", "ISOSpeedRatings", "FNumber"))
+    return Photograph(str(path), pixels, False, camera, _exposure(*settings), _profile(path, tags))
+
+
+def _develop(path: Path) -> tuple[np.ndarray, float | None]:
+    try:
+        with rawpy.imread(str(path)) as raw:
+            # Nothing here may depend on the picture, or chart and object would differ.
+            pixels = raw.postprocess(
+                output_color=rawpy.ColorSpace.raw,
+                gamma=(1, 1),
+                user_wb=[1, 1, 1, 1],
+                no_auto_bright=True,
+                adjust_maximum_thr=0,
+                output_bps=16,
+            )
+            exposure = _exposure(raw.other.shutter_speed, raw.other.iso_speed, raw.other.aperture)
+    except rawpy.LibRawError as error:
+        raise InputError(f"{path} is damaged, or is not a RAW file that LibRaw knows") from error
+    if pixels.shape[2] != 3:
+        raise InputError(f"{path} is not from a sensor of three colours")
+    return pixels, exposure
+
+
+def _exposure(seconds: float, iso: float, f_number: float) -> float | None:
+    # A manual lens reports no aperture.
+    return seconds * (iso or 100) / (f_number or 1) ** 2 if seconds else None
+
+
+def _number(tags: dict[str, Any], name: str) -> float:
+    values = tags[f"EXIF {name}"].values if f"EXIF {name}" in tags else []
+    # A setting that the camera does not know is 0/0.
+    return float(np.ravel(values[0])[0]) if values and getattr(values[0], "denominator", 1) else 0.0
+
+
+def _profile(path: Path, tags: dict[str, Any]) -> bytes | None:
+    try:
+        with Image.open(path) as image:
+            embedded = image.info.get("icc_profile")
+    except UnidentifiedImageError:  # Floating-point TIFF.
+        embedded = None
+    # Cameras mark Adobe RGB in this way, and embed no profile.
+    adobe = str(tags.get("Interoperability InteroperabilityIndex")) == "R03"
+    return embedded or (imagecodecs.cms_profile("adobergb") if adobe else None)

@@ -1,0 +1,80 @@
+"""The model that ``calibrate`` fits to pairs of readings and reflectances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+from jaxspec.models.pixel import Estimate, PixelModel
+from jaxspec.models.trust import Gamut, Interval
+from jaxspec.regression.readings import Examples, estimate_gamma, group_duplicates
+from jaxspec.regression.selection import AUTO, METHODS, Regressor, Selection, select
+from jaxspec.spectra.arrays import AnyArray
+from jaxspec.spectra.containers import Pairs, Wavelengths
+
+MOST_CAMERAS = 3
+_FEWEST_COLOURS = 12
+_MOST_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class CalibratedModel(PixelModel):
+    """A weighted mean of regressors, on ``(readings / white) ** gamma``."""
+
+    wavelengths: Wavelengths
+    white: Float[np.ndarray, " channels"]
+    gamma: Float[np.ndarray, " channels"]
+    members: dict[str, tuple[float, Regressor]]
+    interval: Interval
+    gamut: Gamut
+
+    def formula(self, readings: Float[AnyArray, "pixels channels"]) -> Estimate:
+        """Return reflectances, never negative, for each camera's R, G and B in turn."""
+        x = (readings.clip(0) / self.white[None]) ** self.gamma[None]
+        first, *others = (weight * member(x).clip(0) for weight, member in self.members.values())
+        spectra = sum(others, first)
+        return Estimate(spectra, self.interval(x, spectra), self.gamut.excludes(x))
+
+
+def fit_calibration(pairs: Pairs, method: str = AUTO) -> tuple[CalibratedModel, Selection]:
+    """Fit a method to pairs, whose readings may be linear or encoded, in any unit."""
+    y = pairs.spectra.values
+    groups = _check(pairs, method)
+    readings = np.hstack(list(pairs.readings.values())).clip(0)
+    white = readings.max(0)
+    cameras = np.split(readings / white, len(pairs.readings), axis=1)
+    gamma = np.repeat([estimate_gamma(camera, y) for camera in cameras], 3)
+    examples = Examples((readings / white) ** gamma, y, groups)
+    selection = select(examples, method)
+    interval = Interval.fit(examples, selection.held_out[method], selection.folds)
+    parts = selection.members, interval, Gamut.fit(examples.x)
+    return CalibratedModel(pairs.spectra.wavelengths, white, gamma, *parts), selection
+
+
+def check_method(method: str) -> None:
+    """Refuse a name that is not a method's."""
+    if method not in (AUTO, *METHODS):
+        raise InputError(f"no method is called {method!r}; choose {AUTO}, {', '.join(METHODS)}")
+
+
+def _check(pairs: Pairs, method: str) -> np.ndarray:
+    """Return the groups of duplicates, if the pairs can be fitted."""
+    check_method(method)
+    if not 1 <= len(pairs.readings) <= MOST_CAMERAS:
+        raise InputError(
+            f"a calibration takes R, G and B from 1 to {MOST_CAMERAS} cameras, "
+            f"but there are readings from {len(pairs.readings)}"
+        )
+    if len(pairs.spectra.values) > _MOST_SAMPLES:
+        raise InputError(f"a calibration takes at most {_MOST_SAMPLES:,} samples; give fewer")
+    groups = group_duplicates(pairs.spectra.values)
+    if (colours := len(set(groups))) < _FEWEST_COLOURS:
+        raise InputError(
+            f"a calibration needs {_FEWEST_COLOURS} different, unclipped colours, "
+            f"but there are {colours}"
+        )
+    for name, readings in pairs.readings.items():
+        if np.any(np.ptp(readings.clip(0), axis=0) == 0):
+            raise InputError(f"a channel of {name} reads the same for every sample")
+    return groups

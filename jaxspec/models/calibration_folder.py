@@ -1,0 +1,85 @@
+"""A calibration's model folder: a JSON description beside Orbax arrays. Opening runs no code."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxspec.errors import InputError
+from jaxspec.models.calibrated import CalibratedModel
+from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.trust import Gamut, Interval
+from jaxspec.regression.ensemble import Ensemble
+from jaxspec.regression.kernel import Kernel
+from jaxspec.regression.linear import Linear
+from jaxspec.runs.array_files import load_arrays, save_arrays
+from jaxspec.runs.atomic import write_json
+from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
+
+KIND = "calibration"
+ARRAYS = "arrays"
+
+_REGRESSORS = {"linear": Linear, "kernel": Kernel, "ensemble": Ensemble}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """Everything about a calibration but its numbers. docs/formats.md explains each field."""
+
+    format_version: int = FORMAT_VERSION
+    kind: str = KIND
+    wavelengths: list[float]
+    quantity: str = "reflectance"
+    method: str
+    cameras: dict[str, dict[str, Any]]
+    """In the order of the model's channels."""
+    charts: list[dict[str, Any]]
+    data: list[str]
+    """Content hashes of the photographs or the readings that it was fitted to."""
+    scores: dict[str, dict[str, float]]
+    widening: dict[str, float]
+    libraries: dict[str, str] = field(default_factory=library_versions)
+
+
+def save_calibration(folder: Path, about: Calibration, model: CalibratedModel) -> None:
+    """Write into an empty folder."""
+    kinds = {kind: name for name, kind in _REGRESSORS.items()}
+    members = {
+        name: {"weight": weight, "type": kinds[type(member)], **asdict(member)}
+        for name, (weight, member) in model.members.items()
+    }
+    arrays: dict[str, np.ndarray] = {}
+
+    def named(path: Any, leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        name = "@" + jax.tree_util.keystr(path, simple=True, separator="_")
+        arrays[name[1:]] = leaf
+        return name
+
+    parts = {"interval": asdict(model.interval), "gamut": asdict(model.gamut), "members": members}
+    tree = jax.tree.map_with_path(named, {"white": model.white, "gamma": model.gamma, **parts})
+    save_arrays(folder / ARRAYS, arrays)
+    write_json(folder / DESCRIPTION, {**asdict(about), "model": tree})
+
+
+def load_calibration(folder: Path) -> tuple[Calibration, CalibratedModel]:
+    """Open a folder that ``calibrate`` wrote."""
+    record = read_description(folder)
+    if record["kind"] != KIND:
+        raise InputError(f"{folder} holds a {record['kind']}, not a calibration")
+    arrays = {f"@{name}": values for name, values in load_arrays(folder / ARRAYS).items()}
+    try:
+        tree = jax.tree.map(lambda leaf: arrays.get(leaf, leaf), record.pop("model"))
+        about = Calibration(**record)
+        members = {
+            name: (fields.pop("weight"), _REGRESSORS[fields.pop("type")](**fields))
+            for name, fields in tree["members"].items()
+        }
+        parts = members, Interval(**tree["interval"]), Gamut(**tree["gamut"])
+        model = CalibratedModel(np.array(about.wavelengths), tree["white"], tree["gamma"], *parts)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
+    return about, model

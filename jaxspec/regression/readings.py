@@ -1,0 +1,66 @@
+"""What the calibration methods assume of their pairs: linear readings, and known duplicates."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxspec.spectra.arrays import AnyArray
+
+_GAMMAS = np.geomspace(0.8, 3.2, 25)
+_ENCODING_GAMMA = 2.2
+# Keeps the encoding's slope finite at black, where it would magnify noise without limit.
+_TOE = 0.002
+# RMS difference in the root of reflectance. Measuring one paint twice gives about half of it.
+_DUPLICATE_DISTANCE = 0.008
+
+
+class Examples(NamedTuple):
+    """Linear readings with white near 1, their reflectances, and a label that duplicates share."""
+
+    x: Float[np.ndarray, "samples channels"]
+    y: Float[np.ndarray, "samples bands"]
+    groups: Int[np.ndarray, " samples"]
+
+    def rows(self, chosen: np.ndarray) -> "Examples":
+        """Return the examples at some indices, or under a mask."""
+        return Examples(*(part[chosen] for part in self))
+
+    def distinct(self) -> "Examples":
+        """Return the first example of each group."""
+        return self.rows(np.unique(self.groups, return_index=True)[1])
+
+
+def encode(linear: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
+    """Return readings on a scale of about equal steps, on which distances between colours count."""
+    return (linear + _TOE) ** (1 / _ENCODING_GAMMA)
+
+
+def root(reflectance: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
+    """Return the square root, with values below zero taken as zero."""
+    return reflectance.clip(0) ** 0.5
+
+
+def estimate_gamma(
+    readings: Float[np.ndarray, "samples 3"], spectra: Float[np.ndarray, "samples bands"]
+) -> float:
+    """Return the power that brings one camera's readings nearest to a linear map of the spectra."""
+    components = np.linalg.svd(spectra - spectra.mean(0), full_matrices=False)[0]
+    basis = np.column_stack([np.ones(len(spectra)), components[:, : min(8, len(spectra) // 3)]])
+    inverse = np.linalg.pinv(basis)
+
+    def error(gamma: float) -> float:
+        fitted = (basis @ (inverse @ readings**gamma)).clip(0) ** (1 / gamma)
+        return float(np.abs(fitted - readings).mean())
+
+    return float(min(_GAMMAS, key=error))
+
+
+def group_duplicates(spectra: Float[np.ndarray, "samples bands"]) -> Int[np.ndarray, " samples"]:
+    """Label spectra from 0, alike where one is a repeat of another, as on an SG's border."""
+    roots, groups = np.asarray(root(spectra)), np.full(len(spectra), -1)
+    for index in range(len(roots)):
+        if groups[index] < 0:
+            near = np.mean((roots - roots[index]) ** 2, 1) < _DUPLICATE_DISTANCE**2
+            groups[near & (groups < 0)] = groups.max() + 1
+    return groups

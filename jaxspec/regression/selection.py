@@ -1,0 +1,91 @@
+"""The calibration methods by name, their cross-validation, and ``auto``, which blends them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.optimize import nnls
+
+from jaxspec.regression import linear
+from jaxspec.regression.ensemble import Ensemble, fit_ensemble
+from jaxspec.regression.kernel import Kernel, fit_kernel, fit_trend_kernel
+from jaxspec.regression.readings import Examples
+from jaxspec.runs.progress import progress
+
+Regressor = linear.Linear | Kernel | Ensemble
+AUTO = "auto"
+METHODS: dict[str, Callable[[Examples], Regressor]] = {
+    "pseudo-inverse": linear.fit_pseudo_inverse,
+    "wiener": linear.fit_wiener,
+    "pca": linear.fit_pca,
+    "polynomial": linear.fit_best_polynomial,
+    "root-polynomial": linear.fit_root_polynomial,
+    "kernel": fit_kernel,
+    "wiener-kernel": fit_trend_kernel,
+    "network": partial(fit_ensemble, networks=1),
+    "ensemble": fit_ensemble,
+}
+# The rest are special cases of these, or extrapolate wildly in a way that folds do not reveal.
+_BLENDED = ("wiener", "root-polynomial", "kernel", "wiener-kernel", "ensemble")
+# How many samples' worth of belief there is that good methods deserve equal weights.
+_PRIOR_SAMPLES = 10
+_LEAST_WEIGHT = 0.05
+
+_Predictions = Float[np.ndarray, "samples bands"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A fitted method, and the evidence for it."""
+
+    members: dict[str, tuple[float, Regressor]]
+    """Each part of the result, with its weight."""
+    folds: Int[np.ndarray, " samples"]
+    held_out: dict[str, _Predictions]
+    """For each method that was tried, every sample as predicted from the other folds."""
+
+
+def select(examples: Examples, method: str) -> Selection:
+    """Cross-validate and fit one of `METHODS`, or `AUTO`. Duplicates stay in one fold.
+
+    All that a method tunes is tuned inside each fold, and so are the weights of the blend.
+    """
+    groups = examples.groups.max() + 1
+    count = min(groups, 10 if groups <= 300 else 5)
+    folds = (np.random.default_rng(0).permutation(groups) % count)[examples.groups]
+    names = list(METHODS) if method == AUTO else [method]
+    held_out = {name: np.empty_like(examples.y) for name in names}
+    with progress("folds", int(count)) as report:
+        for fold in range(count):
+            rest, held = examples.rows(folds != fold), folds == fold
+            for name in names:
+                held_out[name][held] = METHODS[name](rest)(examples.x[held]).clip(0)
+            report(fold + 1)
+    weights = {method: 1.0}
+    if method == AUTO:
+        weights = _blend(held_out, examples, np.full(len(folds), True))
+        blended = np.empty_like(examples.y)
+        for fold in range(count):
+            held, shares = folds == fold, _blend(held_out, examples, folds != fold)
+            blended[held] = sum(share * held_out[name][held] for name, share in shares.items())
+        held_out[AUTO] = blended
+    members = {name: (weight, METHODS[name](examples)) for name, weight in weights.items()}
+    return Selection(members, folds, held_out)
+
+
+def _blend(
+    held_out: Mapping[str, _Predictions], examples: Examples, rows: np.ndarray
+) -> dict[str, float]:
+    """Return weights, positive and summing to 1, that make the held-out squared error least."""
+    # A colour counts once, however often it recurs.
+    emphasis = np.bincount(examples.groups)[examples.groups[rows], None] ** -0.5
+    errors = np.array([(emphasis * (held_out[n] - examples.y)[rows]).ravel() for n in _BLENDED])
+    products = errors @ errors.T
+    products += np.diag(products.diagonal()) * _PRIOR_SAMPLES / np.sum(emphasis**2) + 1e-12
+    factor = np.linalg.cholesky(products + 1e-12 * np.eye(len(products)))
+    # This minimises w'Pw - 2 sum(w), whose solution is the wanted one but for its scale.
+    weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(factor))))[0]
+    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
+    return {n: float(w) for n, w in zip(_BLENDED, weights / weights.sum(), strict=True) if w}

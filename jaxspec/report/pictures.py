@@ -1,0 +1,52 @@
+"""A cube as an 8-bit picture."""
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from jaxspec.errors import InputError
+from jaxspec.io.cube_sets import StoredCube
+from jaxspec.spectra.colorimetry import srgb_encode, srgb_matrix
+from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands
+
+_STRIP_VALUES = 2**23
+_LEVELS = 2**16 - 1
+# Beyond these, colour-matching functions are small enough for a cube's end values to stand in.
+_NEEDED_NM = (450, 650)
+
+
+def relit(cube: StoredCube, light: Spectra, adapt: bool) -> UInt8[np.ndarray, "height width 3"]:
+    """Return the cube's sRGB under a light."""
+    if not shows_colour(cube.wavelengths):
+        raise InputError(
+            f"{cube.name} has {describe_bands(cube.wavelengths)}, too little of the visible range "
+            "for a colour; use --wavelength"
+        )
+    return _project(cube, srgb_matrix(cube.wavelengths, light, adapt))
+
+
+def one_wavelength(cube: StoredCube, wavelength: float) -> UInt8[np.ndarray, "height width"]:
+    """Return the cube at one wavelength, between its bands if need be, with sRGB's encoding."""
+    bands = cube.wavelengths
+    if not bands[0] <= wavelength <= bands[-1]:
+        raise InputError(f"{cube.name} has {describe_bands(bands)}, and so not {wavelength:g} nm")
+    weights = np.array([[np.interp(wavelength, bands, row)] for row in np.eye(len(bands))])
+    return _project(cube, weights)[..., 0]
+
+
+def shows_colour(wavelengths: Wavelengths) -> bool:
+    """Say whether bands span enough of the visible range to give a colour."""
+    return bool(wavelengths[0] <= _NEEDED_NM[0] and wavelengths[-1] >= _NEEDED_NM[1])
+
+
+def _project(
+    cube: StoredCube, matrix: Float[np.ndarray, "bands channels"]
+) -> UInt8[np.ndarray, "height width channels"]:
+    height, width, bands = cube.values.shape
+    encoded = np.round(255 * srgb_encode(np.arange(_LEVELS + 1) / _LEVELS)).astype(np.uint8)
+    weights = (matrix * _LEVELS / cube.white).astype(np.float32)
+    picture = np.empty((height, width, matrix.shape[1]), np.uint8)
+    step = max(1, _STRIP_VALUES // (width * bands))
+    for top in range(0, height, step):
+        linear = np.nan_to_num(cube.values[top : top + step] @ weights).clip(0, _LEVELS)
+        picture[top : top + step] = encoded[np.round(linear).astype(np.uint16)]
+    return picture

@@ -1,0 +1,103 @@
+"""What the workflows of a calibration share."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from jaxspec.capture.camera import Camera
+from jaxspec.capture.charts import ChartError
+from jaxspec.capture.observations import Observation, Patches, observe
+from jaxspec.capture.plan import Shot
+from jaxspec.datasets.scenes import content_hash
+from jaxspec.errors import InputError
+from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.models.calibration_folder import Calibration
+from jaxspec.report.overlay import draw_overlay
+from jaxspec.runs.atomic import atomic_path
+from jaxspec.spectra.containers import Pairs, Spectra
+
+MATCHED, UNMATCHED = "greys_matched", "greys_not_matched"
+# A table's readings may pass a photograph's range by this factor, or stay this far below it.
+_ABOVE_SCALE, _BELOW_SCALE = 1.5, 0.008
+
+_Item = TypeVar("_Item")
+
+
+def observe_or_show(shots: Sequence[Shot], white: float | None, beside: Path) -> list[Observation]:
+    """Find the charts. Where one is refused, draw what was tried next to ``beside``."""
+    try:
+        return observe(shots, white)
+    except ChartError as error:
+        if error.closest is None:
+            raise
+        beside = beside.resolve()
+        names = (beside.with_name(f"{beside.name}-refused-{n}.jpg") for n in count(1))
+        path = next(name for name in names if not name.exists())
+        with atomic_path(path) as draft:
+            draft.write_bytes(draw_overlay(error.photo, error.closest))
+        raise InputError(f"{error}; {path} shows the closest attempt") from None
+
+
+def unclipped(patches: Patches) -> tuple[Pairs, list[str]]:
+    """Return the patches that are not clipped, and the names of the others."""
+    spectra, kept = patches.pairs.spectra, ~patches.clipped
+    if not kept.any():
+        raise InputError("every patch is clipped; take the photograph with less exposure")
+    names = np.array(spectra.names)
+    pairs = Pairs(
+        Spectra(spectra.values[kept], spectra.wavelengths, tuple(names[kept].tolist())),
+        {name: readings[kept] for name, readings in patches.pairs.readings.items()},
+    )
+    return pairs, names[~kept].tolist()
+
+
+def hashes(data: Sequence[Observation] | Pairs) -> list[str]:
+    """Identify photographs by their pixels, or a table by its readings."""
+    if isinstance(data, Pairs):
+        return [content_hash(readings) for readings in data.readings.values()]
+    return sorted({content_hash(photo.pixels) for one in data for photo in one.photos.values()})
+
+
+def saved_cameras(about: Calibration) -> dict[str, Camera]:
+    """Return the calibration's cameras, in the order of its channels."""
+    return {name: Camera.from_json(saved) for name, saved in about.cameras.items()}
+
+
+def by_camera(given: Mapping[str, _Item], cameras: Mapping[str, Camera]) -> dict[str, _Item]:
+    """Put one item for each camera in the model's order. A single camera needs no name."""
+    if len(given) == len(cameras) == 1 and UNNAMED_CAMERA in (*given, *cameras):
+        return dict(zip(cameras, given.values(), strict=True))
+    if set(given) != set(cameras):
+        raise InputError(
+            f"the model takes one input from each of {', '.join(cameras)}, but was given "
+            f"{', '.join(given) or 'none'}; use --view CAMERA=PHOTO, or columns CAMERA_R and so on"
+        )
+    return {name: given[name] for name in cameras}
+
+
+def table_readings(
+    readings: Mapping[str, np.ndarray], cameras: Mapping[str, Camera], full_scale: float | None
+) -> dict[str, np.ndarray]:
+    """Return the model's input for a table's readings, by default in the calibration's units."""
+    result = {}
+    for name, values in by_camera(readings, cameras).items():
+        scale = full_scale or cameras[name].full_scale
+        too_dark = full_scale is None and scale > 1 and values.max() < _BELOW_SCALE * scale
+        if too_dark or values.max() > _ABOVE_SCALE * scale:
+            raise InputError(
+                f"the readings go up to {values.max():g}, but were expected in 0..{scale:g}; "
+                "give their largest possible value as --full-scale"
+            )
+        result[name] = cameras[name].readings(values / scale)
+    return result
+
+
+def interval_for(about: Calibration, matched: bool) -> tuple[float, str]:
+    """Return the factor for the model's interval, and what the result holds for."""
+    if factor := about.widening.get(MATCHED if matched else UNMATCHED):
+        return factor, "90 % interval, widened to fit a second chart"
+    factor = max(about.widening.values(), default=1.0)
+    return factor, "90 % interval, within the calibration shot only"

@@ -1,0 +1,98 @@
+"""Score a calibration on a second chart, or on a table of pairs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from jaxspec.capture.observations import read_patches, shared_bands
+from jaxspec.capture.plan import Plan
+from jaxspec.errors import InputError
+from jaxspec.evaluation.samples import SampleScores, score_pairs
+from jaxspec.io.tables import read_table
+from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.spectra.containers import Pairs
+from jaxspec.workflows import chart_data
+
+
+@dataclass(frozen=True)
+class Check:
+    """The scores, and all that is needed to read them."""
+
+    scores: SampleScores
+    """Of the samples that are not clipped."""
+    clipped: list[str]
+    with_clipped: SampleScores
+    matched: bool
+    """Whether the photographs were read through their own greys."""
+    interval: str
+    seen: bool
+    """Whether the model was fitted to this very data."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that ``evaluate --json`` writes."""
+        columns = self.scores.items
+        items = [
+            {"name": name, **{metric: float(values[row]) for metric, values in columns.items()}}
+            for row, name in enumerate(self.scores.truth.names)
+        ]
+        notes = {
+            key: value for key, value in vars(self).items() if not isinstance(value, SampleScores)
+        }
+        return {**self.scores.mean, "items": items, "with_clipped": self.with_clipped.mean, **notes}
+
+
+def check(
+    model: str | Path,
+    data: str | Path | Pairs | Plan,
+    match: bool = True,
+    allow_seen: bool = False,
+    white: float | None = None,
+    full_scale: float | None = None,
+) -> Check:
+    """Score a folder that `jaxspec.workflows.calibrate.calibrate` wrote.
+
+    Args:
+        model: The folder.
+        data: A pairs table, `Pairs`, or a `Plan` whose charts are scored.
+        match: Take each photograph's tones from its own greys.
+        allow_seen: Do not refuse the data that the model was fitted to.
+        white: The stored value that stands for a reflectance of 1.
+        full_scale: The largest possible reading of a table; by default as in the calibration.
+    """
+    about, calibrated = load_calibration(Path(model))
+    cameras = chart_data.saved_cameras(about)
+    clipped: list[str] = []
+    if isinstance(data, Plan):
+        shots = [
+            replace(
+                shot,
+                photos=chart_data.by_camera(shot.photos, cameras),
+                corners=shot.corners
+                if len(cameras) > 1
+                else dict(zip(cameras, shot.corners.values(), strict=False)),
+            )
+            for shot in data.charts
+        ]
+        observations = chart_data.observe_or_show(shots, white, Path(model))
+        patches = read_patches(observations, cameras, calibrated.wavelengths, match)
+        everything, matched, hashes = (
+            patches.pairs,
+            patches.matched,
+            chart_data.hashes(observations),
+        )
+        pairs, clipped = chart_data.unclipped(patches)
+    else:
+        table = data if isinstance(data, Pairs) else read_table(Path(data), white)
+        spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
+        pairs = everything = Pairs(
+            spectra, chart_data.table_readings(table.readings, cameras, full_scale)
+        )
+        matched, hashes = False, chart_data.hashes(table)
+    seen = bool(set(hashes) & set(about.data))
+    if seen and not allow_seen:
+        raise InputError(
+            "the model was fitted to this very data; give another, or pass --allow-seen"
+        )
+    widening, interval = chart_data.interval_for(about, matched)
+    scores, with_clipped = (score_pairs(calibrated, one, widening) for one in (pairs, everything))
+    return Check(scores, clipped, with_clipped, matched, interval, seen)

@@ -1,0 +1,89 @@
+"""Look at a cube: as a picture under some light, or as a page to explore."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+
+from jaxspec.errors import InputError
+from jaxspec.io import images
+from jaxspec.io.cube_sets import StoredCube, open_cube_set
+from jaxspec.io.lamps import load_light
+from jaxspec.report import pictures, viewer
+from jaxspec.runs.atomic import atomic_path, check_replaceable
+from jaxspec.spectra.containers import Cube, Wavelengths
+
+
+def render(
+    cube: str | Path | Cube,
+    illuminant: str | Path = "D65",
+    out: str | Path | None = None,
+    wavelength: float | None = None,
+    adapt: bool = True,
+    white: float | None = None,
+    wavelengths: Wavelengths | None = None,
+    overwrite: bool = False,
+) -> UInt8[np.ndarray, "height width *channels"]:
+    """Return a cube of reflectances as an 8-bit sRGB picture.
+
+    Args:
+        cube: A cube or its file.
+        illuminant: A CIE illuminant's name, or a lamp's file.
+        out: A PNG, JPEG, TIFF or BMP file to write.
+        wavelength: In nm. Show this alone, in grey, and no illuminant.
+        adapt: Show the scene to an eye that is used to the light, so that white stays white.
+        white: The stored value that stands for 1; by default 1, or an integer type's largest.
+        wavelengths: The bands, in nm, of a file that states none.
+        overwrite: Replace ``out``.
+    """
+    if out is not None:
+        _check_out(Path(out), cube, images.SUFFIXES, overwrite)
+    stored = _open(cube, white, wavelengths)
+    if wavelength is None:
+        picture = pictures.relit(stored, load_light(illuminant), adapt)
+    else:
+        picture = pictures.one_wavelength(stored, wavelength)
+    if out is not None:
+        with atomic_path(Path(out)) as draft:
+            draft.write_bytes(images.encode_picture(picture, draft.suffix.lower()))
+    return picture
+
+
+def view(
+    cube: str | Path | Cube,
+    out: str | Path,
+    lamps: Sequence[str | Path] = (),
+    white: float | None = None,
+    wavelengths: Wavelengths | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write one HTML page, under 30 MB, in which to explore a cube.
+
+    ``lamps`` are further illuminants or lamp files for its menu. The rest is as in `render`.
+    """
+    _check_out(Path(out), cube, (".html", ".htm"), overwrite)
+    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *lamps)}
+    page = viewer.build_page(_open(cube, white, wavelengths), lights)
+    with atomic_path(Path(out)) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _check_out(
+    out: Path, cube: str | Path | Cube, suffixes: Sequence[str], overwrite: bool
+) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"--out must end in one of {', '.join(suffixes)}, but is {out}")
+    if not isinstance(cube, Cube) and out.resolve() == Path(cube).resolve():
+        raise InputError(f"{out} is the cube itself; choose another --out")
+    check_replaceable(out, overwrite)
+
+
+def _open(
+    cube: str | Path | Cube, white: float | None, wavelengths: Wavelengths | None
+) -> StoredCube:
+    if not isinstance(cube, Cube):
+        return open_cube_set(Path(cube), white, wavelengths)
+    # A `Reconstruction` has both.
+    layers, notes = getattr(cube, "layers", {}), getattr(cube, "notes", {})
+    return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, layers, notes)

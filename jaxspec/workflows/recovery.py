@@ -1,0 +1,243 @@
+"""For each kind of model, the way from an object's photographs to strips of its cube."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxspec.capture.camera import Camera
+from jaxspec.capture.charts import Chart, Sighting, locate
+from jaxspec.capture.flat_field import FlatField
+from jaxspec.capture.frame import Crop, Frame, View
+from jaxspec.capture.greys import Ramp, find_known_chart
+from jaxspec.capture.profiles import linear_srgb
+from jaxspec.capture.registration import register
+from jaxspec.datasets.scenes import SIMULATED
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph, read_photograph
+from jaxspec.models import calibration_folder, tiling
+from jaxspec.models.default import DefaultModel
+from jaxspec.models.description import read_description
+from jaxspec.models.network import MAX_PIXELS
+from jaxspec.models.pixel import Estimate
+from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.spectra.simulation import ntire2020_clean
+from jaxspec.workflows import chart_data
+
+UNCALIBRATED = "uncalibrated estimate: one plausible reflectance for each colour under D65"
+_STRIP_PIXELS = 2**20
+
+logger = logging.getLogger(__name__)
+
+Strips = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]
+"""Rows of the cube from the top, each with the same rows of its layers."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """How photographs are read. docs/commands.md has each one's flag."""
+
+    encoding: str | None = None
+    """``native`` for a picture of the model's own kind, or ``srgb`` for an ordinary one."""
+    crop: Crop | None = None
+    scale: float = 1.0
+    tile: int = tiling.TILE
+    match: bool = True
+    """Take a photograph's tones from the greys in its frame, if it shows any."""
+    greys: Chart | Ramp | None = None
+    """What must be in the frame; by default a chart is looked for."""
+    corners: np.ndarray | None = None
+    flat: Path | None = None
+    """A flat field to take the place of the calibration's."""
+    aligned: bool = False
+    """Several cameras' photographs need no registration."""
+
+
+class Job(NamedTuple):
+    """A reconstruction that has been checked, and will be computed as ``strips`` is read."""
+
+    size: tuple[int, int]
+    wavelengths: Wavelengths
+    layers: tuple[str, ...]
+    notes: dict[str, Any]
+    strips: Strips
+
+
+Recovery = Callable[[Mapping[str, Photograph]], Job]
+
+
+def load_recovery(model: Path | None, options: Options) -> Recovery:
+    """Open a model folder, or the default model, once for any number of objects."""
+    if options.encoding not in (None, "native", "srgb"):
+        raise InputError(f"--encoding is native or srgb, not {options.encoding}")
+    if model is not None and read_description(model)["kind"] == calibration_folder.KIND:
+        return _calibrated(model, options)
+    if options.greys or options.flat:
+        raise InputError("--reference, --ramp and --flat need a --model from calibrate")
+    return _uncalibrated(options) if model is None else _network(model, options)
+
+
+def _uncalibrated(options: Options) -> Recovery:
+    model = DefaultModel.load()
+
+    def start(photos: Mapping[str, Photograph]) -> Job:
+        photo, frame = _one_view(photos, options)
+        strips = _pixel_strips(frame, lambda values: model.estimate(linear_srgb(values, photo)))
+        notes = {"label": UNCALIBRATED, "quantity": "reflectance"}
+        return Job(frame.size, model.wavelengths, ("clipped",), notes, strips)
+
+    return start
+
+
+def _calibrated(folder: Path, options: Options) -> Recovery:
+    if options.encoding == "srgb":
+        raise InputError(
+            f"{folder} takes its own camera's photographs as they are; omit --encoding"
+        )
+    about, model = calibration_folder.load_calibration(folder)
+    known = [Chart(c["name"], tuple(c["layout"]), np.array(c["colours"])) for c in about.charts]
+    calibrated = chart_data.saved_cameras(about)
+    if len(calibrated) > 1 and (
+        options.flat or options.corners is not None or isinstance(options.greys, Ramp)
+    ):
+        raise InputError("--flat, --corners and --ramp are for one camera only")
+    if options.flat:
+        flat = FlatField.of(read_photograph(options.flat))
+        calibrated = {name: replace(camera, flat=flat) for name, camera in calibrated.items()}
+
+    def start(given: Mapping[str, Photograph]) -> Job:
+        photos = chart_data.by_camera(given, calibrated)
+        first = next(iter(given.values()))
+        cameras, matched = zip(
+            *(_as_exposed(calibrated[name], photos[name], known, options) for name in photos),
+            strict=True,
+        )
+        views = [
+            View(photo, _alignment(first, photo, options.aligned), camera.flat)
+            for photo, camera in zip(photos.values(), cameras, strict=True)
+        ]
+        frame = Frame(views, first, options.crop, options.scale)
+        widening, interval = chart_data.interval_for(about, all(matched))
+
+        def estimate(values: np.ndarray) -> Estimate:
+            parts = zip(cameras, np.split(values, len(cameras), axis=1), strict=True)
+            result = model.estimate(np.hstack([camera.readings(part) for camera, part in parts]))
+            return result._replace(
+                uncertainty=np.float32(widening) * np.asarray(result.uncertainty)
+            )
+
+        notes = {
+            "label": f"calibrated reflectance ({about.method})",
+            "quantity": about.quantity,
+            "greys_matched": all(matched),
+            "interval": interval,
+            "interval_profile": model.interval.profile.tolist(),
+        }
+        layers = ("uncertainty", "clipped", "outside_gamut")
+        return Job(frame.size, model.wavelengths, layers, notes, _pixel_strips(frame, estimate))
+
+    return start
+
+
+def _as_exposed(
+    camera: Camera, photo: Photograph, known: list[Chart], options: Options
+) -> tuple[Camera, bool]:
+    seen: Sighting | None = None
+    if options.greys is not None and camera.tones is None:
+        raise InputError("the calibration had no greys to match; omit --reference and --ramp")
+    if isinstance(options.greys, Ramp):
+        seen = options.greys.sight(photo)
+    elif options.greys is not None:
+        seen = locate(photo, options.greys, options.corners)
+    elif options.match and camera.tones is not None:
+        seen = find_known_chart(photo, known)
+    camera, matched = camera.for_photograph(photo, [seen] if seen else [])
+    if seen and matched:
+        logger.info("%s: tones matched by the greys of %s", photo.name, seen.chart.name)
+    elif camera.tones is not None:
+        logger.info("%s: no greys used, so the light must be as in the calibration", photo.name)
+    return camera, matched
+
+
+def _alignment(first: Photograph, photo: Photograph, aligned: bool) -> np.ndarray:
+    if aligned and photo.pixels.shape != first.pixels.shape:
+        raise InputError(f"{photo.name} and {first.name} differ in size, so they are not --aligned")
+    return np.eye(3) if aligned or photo is first else register(first, photo)
+
+
+def _network(folder: Path, options: Options) -> Recovery:
+    # Flax takes a second to import, which the other models need not wait for.
+    from jaxspec.models.folder import load_model
+
+    if not tiling.SMALLEST_TILE <= options.tile <= MAX_PIXELS**0.5:
+        raise InputError(f"--tile must be from {tiling.SMALLEST_TILE} to {int(MAX_PIXELS**0.5)}")
+    saved = load_model(folder)
+    about, default = saved.description, DefaultModel.load()
+
+    def start(photos: Mapping[str, Photograph]) -> Job:
+        photo, frame = _one_view(photos, options)
+        encoding = options.encoding or ("srgb" if photo.profile else None)
+        _check_encoding(folder, encoding, about.encoding)
+
+        def rows(top: int, bottom: int) -> np.ndarray:
+            strip = frame.strip(top, bottom)
+            if encoding == "native":
+                return strip.values[strip.index]
+            # The picture that the training's simulation would make of a plausible reflectance.
+            guess = np.asarray(default.estimate(linear_srgb(strip.values, photo)).spectra)
+            return ntire2020_clean(Cube(guess[None], default.wavelengths))[0][strip.index]
+
+        def strips() -> Strips:
+            top = 0
+            for spectra in tiling.predict_in_tiles(saved.model, rows, frame.size, options.tile):
+                strip, top = frame.strip(top, top + len(spectra)), top + len(spectra)
+                yield spectra, {"clipped": strip.clipped[strip.index]}
+
+        source = "synthetic scenes only" if about.synthetic else "scenes"
+        notes = {
+            "label": f"estimate of a network that learned from {source}",
+            "quantity": about.quantity,
+            "trained_on_synthetic": about.synthetic,
+            "encoding": encoding,
+            "tile": options.tile if max(frame.size) > options.tile else None,
+        }
+        return Job(frame.size, saved.model.wavelengths, ("clipped",), notes, strips())
+
+    return start
+
+
+def _check_encoding(folder: Path, given: str | None, trained: str) -> None:
+    if trained != SIMULATED and given != "native":
+        raise InputError(
+            f"{folder} takes only pictures from the camera of its training scenes, to which an "
+            "sRGB photograph cannot be converted; if this one is from it, pass --encoding native"
+        )
+    if given is None:
+        raise InputError(
+            "say what the picture is: --encoding srgb for an ordinary photograph, or "
+            "--encoding native for linear XYZ as in NTIRE 2020 Clean, on which the model trained"
+        )
+
+
+def _one_view(photos: Mapping[str, Photograph], options: Options) -> tuple[Photograph, Frame]:
+    photo, *others = photos.values()
+    if others or photo.raw:
+        raise InputError("RAW files, and several cameras' views, need a --model from calibrate")
+    if photo.pixels.dtype.kind == "f" and not 0 <= photo.pixels.min() <= photo.pixels.max() <= 1:
+        raise InputError(f"{photo.name} must have values in 0..1")
+    return photo, Frame([View(photo, np.eye(3))], photo, options.crop, options.scale)
+
+
+def _pixel_strips(frame: Frame, estimate: Callable[[np.ndarray], Estimate]) -> Strips:
+    height, width = frame.size
+    step = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, step):
+        strip = frame.strip(top, min(top + step, height))
+        result = estimate(strip.values)._asdict() | {"clipped": strip.clipped}
+        parts = {name: np.take(x, strip.index, 0) for name, x in result.items() if x is not None}
+        if "outside_gamut" in parts:
+            parts["outside_gamut"] |= strip.unseen
+        yield parts.pop("spectra"), parts

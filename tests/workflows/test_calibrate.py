@@ -1,0 +1,210 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from jaxspec.capture.plan import Plan, Shot, read_plan
+from jaxspec.errors import InputError
+from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.workflows.calibrate import calibrate
+from jaxspec.workflows.check import check
+from jaxspec.workflows.reconstruct import reconstruct
+from jaxspec.workflows.reconstruct_table import reconstruct_table
+from tests import photographs as simulated
+from tests.builders import write_table
+from tests.photographs import (
+    chart_scene,
+    classic,
+    other_chart,
+    painting,
+    photograph,
+    rmse,
+    save_photo,
+)
+
+
+def plan(photo, reference, **more):
+    return Plan([Shot.of(photo, reference)], **more)
+
+
+def test_a_painting_is_recovered(studio):
+    result = reconstruct(studio / "painting.jpg", studio / "model")
+    assert rmse(result.values, painting()) < 0.035
+    assert result.notes["interval"].endswith("within the calibration shot only")
+    assert "Not yet checked" in (studio / "model/report.html").read_text()
+
+
+@pytest.mark.parametrize("method", ["auto", "polynomial", "pca"])
+def test_a_saved_model_is_the_fitted_one(method, tmp_path, rng):
+    spectra = simulated.library()[:40]
+    readings = dict(zip("RGB", 255 * simulated.linear_picture(spectra).T, strict=True))
+    table = write_table(tmp_path / "pairs.csv", spectra, readings, simulated.BANDS)
+    fitted, x = calibrate(table, tmp_path / "model", method).model, rng.random((20, 3))
+    for saved, original in zip(
+        load_calibration(tmp_path / "model")[1].formula(x), fitted.formula(x), strict=True
+    ):
+        np.testing.assert_allclose(saved, original, rtol=1e-12)
+    assert rmse(reconstruct_table(table, tmp_path / "model").values, spectra) < 0.05
+    with pytest.raises(InputError, match="this very data"):
+        check(tmp_path / "model", table)
+    fractions = write_table(tmp_path / "b.csv", spectra, {c: v / 255 for c, v in readings.items()})
+    with pytest.raises(InputError, match="--full-scale"):
+        reconstruct_table(fractions, tmp_path / "model")
+
+
+def test_greys_in_the_frame_correct_another_tone_curve(studio, tmp_path):
+    photo = save_photo(
+        tmp_path / "a.png", photograph(chart_scene(other_chart()), exposure=0.5, gamma=1.7)
+    )
+    same = check(studio / "model", plan(studio / "second.jpg", studio / "second.csv"))
+    matched, plain = (
+        check(studio / "model", plan(photo, studio / "second.csv"), m) for m in (True, False)
+    )
+    assert matched.scores.mean["rmse"] == pytest.approx(same.scores.mean["rmse"], rel=0.1)
+    assert plain.scores.mean["rmse"] > 2 * matched.scores.mean["rmse"]
+
+
+def test_a_second_chart_widens_the_interval(studio, tmp_path):
+    photo = save_photo(tmp_path / "a.png", photograph(chart_scene(other_chart()), exposure=0.45))
+    second = [Shot.of(photo, studio / "second.csv")]
+    result = calibrate(
+        plan(studio / "chart.jpg", studio / "chart.csv", checks=second), tmp_path / "m", "wiener"
+    )
+    assert result.findings.checks["greys_not_matched"].mean["coverage"] < 0.7
+    widened = check(tmp_path / "m", Plan(second), match=False)
+    assert widened.scores.mean["coverage"] == pytest.approx(0.91, abs=0.02)
+    assert "widened" in reconstruct(painting()[:4, :4, :3], tmp_path / "m").notes["interval"]
+
+
+def test_clipped_patches_are_left_out_and_named(studio, tmp_path):
+    photo = save_photo(tmp_path / "a.png", photograph(chart_scene(classic()), exposure=1.25))
+    findings = calibrate(plan(photo, studio / "chart.csv"), tmp_path / "m", "wiener").findings
+    assert findings.clipped == ["s18"]
+    assert len(findings.cross_validation["wiener"].truth.names) == 23
+    assert reconstruct(photo, tmp_path / "m").layers["clipped"][430, [170, 260]].tolist() == [
+        True,
+        False,
+    ]
+
+
+def test_a_flat_field_removes_uneven_light(studio, tmp_path):
+    light = np.linspace(0.35, 0.9, 800)[None, :, None]
+    scenes = {
+        "chart": chart_scene(classic()),
+        "card": np.full_like(painting(), 0.9),
+        "object": painting(),
+    }
+    chart, card, picture = (
+        save_photo(tmp_path / f"{n}.png", photograph(s, exposure=light)) for n, s in scenes.items()
+    )
+    errors = []
+    for name, flats in {"with": {"camera": card}, "without": {}}.items():
+        calibrate(plan(chart, studio / "chart.csv", flats=flats), tmp_path / name, "wiener")
+        errors.append(rmse(reconstruct(picture, tmp_path / name).values, painting()))
+    assert errors[0] < 0.04 < 0.06 < errors[1]
+    with pytest.raises(InputError, match="its flat field is 800x600"):
+        reconstruct(np.zeros((5, 5, 3)), tmp_path / "with")
+
+
+def test_raw_files_are_developed_alike_and_their_exposure_corrected(studio, tmp_path):
+    def shoot(name, scene, seconds):
+        return simulated.save_dng(
+            tmp_path / name, 8 * seconds * simulated.linear_picture(scene), seconds
+        )
+
+    calibrate(
+        plan(shoot("chart.dng", chart_scene(classic()), 0.1), studio / "chart.csv"),
+        tmp_path / "m",
+        "wiener",
+    )
+    for seconds in (0.1, 0.025):
+        cube = reconstruct(shoot("grey.dng", np.full((64, 64, 16), 0.3), seconds), tmp_path / "m")
+        assert cube.values[8:-8, 8:-8, 3:].mean() == pytest.approx(0.3, abs=0.015)
+    with pytest.raises(InputError, match="was RAW"):
+        reconstruct(studio / "painting.jpg", tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("camera", "seconds", "message"), [("Two", 0.01, "from a Two"), ("One", 0.02, r"\+1.0 stops")]
+)
+def test_another_camera_or_exposure_is_refused(studio, tmp_path, camera, seconds, message):
+    photo = save_photo(tmp_path / "a.jpg", photograph(painting()[:50, :50]), camera, seconds)
+    with pytest.raises(InputError, match=message):
+        reconstruct(photo, studio / "model")
+
+
+def test_two_cameras_and_two_charts_from_a_toml_file(studio, tmp_path):
+    folder, moved = (
+        shutil.copytree(studio, tmp_path / "studio"),
+        np.array([[0.95, 0.03, 20], [-0.03, 0.95, 25]]),
+    )
+    for name, scene in {
+        "chart": chart_scene(classic()),
+        "second": chart_scene(other_chart()),
+        "painting": painting(),
+    }.items():
+        save_photo(
+            folder / f"{name}_b.png",
+            cv2.warpAffine(photograph(scene, "sigma_sdmerill"), moved, (800, 600)),
+        )
+    (folder / "capture.toml").write_text(f"""
+        [[chart]]
+        photo = {{ a = "chart.jpg", b = "chart_b.png" }}
+        reference = "chart.csv"
+        corners = {{ a = {simulated.CORNERS.ravel().tolist()} }}
+        [[chart]]
+        photo = {{ b = "second_b.png", a = "second.jpg" }}
+        reference = "second.csv"
+        layout = "4x6"
+    """)
+    calibrate(read_plan(folder / "capture.toml"), tmp_path / "m", "wiener")
+    about = json.loads((tmp_path / "m/model.json").read_text())
+    assert (list(about["cameras"]), len(about["data"])) == (["a", "b"], 4)
+    views = {"a": folder / "painting.jpg", "b": folder / "painting_b.png"}
+    result = reconstruct(views, tmp_path / "m")
+    unregistered = reconstruct(views, tmp_path / "m", aligned=True)
+    assert rmse(result.values, painting()) < 0.5 * rmse(unregistered.values, painting())
+    with pytest.raises(InputError, match="one input from each of a, b"):
+        reconstruct(folder / "painting.jpg", tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[chart]]\nphoto = 'a.jpg'", "'reference' is missing"),
+        (
+            "[[chart]]\nphoto = 'a.jpg'\nreference = 'a.csv'\nlayuot = '4x6'",
+            "'layuot' is not one of",
+        ),
+        ("[chart]\nphoto = 'a.jpg'", "two brackets"),
+        ("[[chart]]\nphoto = 'a.jpg'\nreference = 'a.csv'\ncorners = [1, 2]", "eight numbers"),
+        ("chart = ", "capture.toml"),
+    ],
+)
+def test_mistakes_in_a_toml_file(text, message, tmp_path):
+    (tmp_path / "capture.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_plan(tmp_path / "capture.toml")
+
+
+def test_a_refusal_draws_what_was_tried_and_writes_no_model(studio, tmp_path):
+    with pytest.raises(InputError, match=r"m-refused-1\.jpg shows"):
+        calibrate(plan(studio / "chart.jpg", studio / "second.csv"), tmp_path / "m")
+    assert [path.name for path in tmp_path.iterdir()] == ["m-refused-1.jpg"]
+
+
+def test_overwriting_needs_asking_and_spares_other_files(studio, tmp_path):
+    folder, source = (
+        shutil.copytree(studio / "model", tmp_path / "m"),
+        plan(studio / "chart.jpg", studio / "chart.csv"),
+    )
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        calibrate(source, folder, "pca")
+    calibrate(source, folder, "pca", overwrite=True)
+    assert (load_calibration(folder)[0].method, (folder / "notes.txt").read_text()) == (
+        "pca",
+        "mine",
+    )
