@@ -1,6 +1,7 @@
 """Scoring predicted spectra against measured ones, sample by sample."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -24,7 +25,7 @@ class SampleScores:
     half_widths: Float[np.ndarray, "samples bands"] | None = None
     """Of the 90 % interval."""
 
-    @property
+    @cached_property
     def items(self) -> dict[str, Float[np.ndarray, " samples"]]:
         """Each metric for each sample. ``coverage`` is the share of bands inside the interval."""
         truth = self.truth.values
