@@ -21,8 +21,7 @@ MAX_PIXELS = 2**21
 _PIXELS_A_DEVICE = 2**14
 _SHARED_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    # The first would remove attention's barriers. The second shares loops among busy cores.
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    **devices.ONE_CORE_OPTIONS,
 }
 
 

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxspec.regression.lm_step import Linearization, linearize, solve
 from jaxspec.regression.mlp import Weights, layer_inputs
-from jaxspec.runs.devices import on_cpu
+from jaxspec.runs.devices import ONE_CORE_OPTIONS, on_cpu
 
 # Control returns to Python, for progress and Ctrl-C, after a lane has worked on this many elements.
 _ELEMENTS_PER_CALL = 2**23
@@ -23,13 +23,10 @@ _FEWEST_ROUNDS = 8
 # Elements of the step's matrix that all lanes may hold together: a CPU's cache, or a GPU's memory.
 _CPU_ELEMENTS = 2**15
 _ACCELERATOR_ELEMENTS = 2**27
-_CPU_OPTIONS = {
+_CPU_OPTIONS = {"xla_cpu_parallel_codegen_split_count": 1, **ONE_CORE_OPTIONS}
+if jax.__version_info__ < (0, 11):
     # The older code generator takes half as long, and its loops are as fast here.
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_cpu_parallel_codegen_split_count": 1,
-    # The first would remove the step's barriers. The second shares loops among busy cores.
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
-}
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 
 @dataclass(frozen=True)

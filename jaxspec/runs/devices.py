@@ -11,6 +11,11 @@ from typing import Any
 import jax
 import platformdirs
 
+ONE_CORE_OPTIONS: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner"
+}
+"""For a program of which each core runs a copy: keep its barriers, and do not share its loops."""
+
 # Each holds a copy of the training state and a patch's activations.
 _MOST_CPU_DEVICES = 8
 
