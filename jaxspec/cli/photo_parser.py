@@ -8,7 +8,7 @@ from typing import Any
 
 _METHODS = (
     "auto (default), pseudo-inverse, wiener, pca, polynomial, root-polynomial, kernel, "
-    "wiener-kernel, network or ensemble"
+    "wiener-kernel, shape-kernel, network or ensemble"
 )
 
 

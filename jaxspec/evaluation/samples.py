@@ -56,11 +56,9 @@ class SampleScores:
         return max(1.0, covering_factor(errors / self.half_widths))
 
 
-def score_pairs(model: CalibratedModel, pairs: Pairs, widening: float = 1.0) -> SampleScores:
+def score_pairs(model: CalibratedModel, pairs: Pairs) -> SampleScores:
     """Predict pairs whose cameras are in the model's order, and whose bands are among its own."""
     estimate = model.formula(np.hstack(list(pairs.readings.values())))
     bands = np.isin(model.wavelengths, pairs.spectra.wavelengths)
-    half_widths = widening * np.outer(np.asarray(estimate.uncertainty), model.interval.profile)
-    return SampleScores(
-        pairs.spectra, np.asarray(estimate.spectra)[:, bands], half_widths[:, bands]
-    )
+    spectra, half_widths = np.asarray(estimate.spectra), model.half_widths(estimate)
+    return SampleScores(pairs.spectra, spectra[:, bands], half_widths[:, bands])

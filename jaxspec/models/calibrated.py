@@ -1,6 +1,7 @@
 """The model that ``calibrate`` fits to pairs of readings and reflectances."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -36,15 +37,28 @@ class CalibratedModel(PixelModel):
         spectra = sum(others, first)
         return Estimate(spectra, self.interval(x, spectra), self.gamut.excludes(x))
 
+    def widened(self, factor: float) -> "CalibratedModel":
+        """Return the same model with a wider interval."""
+        return replace(self, interval=replace(self.interval, scale=factor * self.interval.scale))
 
-def fit_calibration(pairs: Pairs, method: str = AUTO) -> tuple[CalibratedModel, Selection]:
-    """Fit a method to pairs, whose readings may be linear or encoded, in any unit."""
+    def half_widths(self, estimate: Estimate) -> Float[np.ndarray, "pixels bands"]:
+        """Return the half-width of the 90 % interval at each band."""
+        return np.outer(np.asarray(estimate.uncertainty), self.interval.profile)
+
+
+def fit_calibration(
+    pairs: Pairs, method: str = AUTO, linear: Collection[str] = ()
+) -> tuple[CalibratedModel, Selection]:
+    """Fit a method to pairs, whose readings may be linear or encoded, in any unit.
+
+    ``linear`` names the cameras whose readings are known to be linear.
+    """
     y = pairs.spectra.values
     groups = _check(pairs, method)
     readings = np.hstack(list(pairs.readings.values())).clip(0)
     white = readings.max(0)
-    cameras = np.split(readings / white, len(pairs.readings), axis=1)
-    gamma = np.repeat([estimate_gamma(camera, y) for camera in cameras], 3)
+    cameras = zip(pairs.readings, np.split(readings / white, len(pairs.readings), 1), strict=True)
+    gamma = np.repeat([1.0 if name in linear else estimate_gamma(x, y) for name, x in cameras], 3)
     examples = Examples((readings / white) ** gamma, y, groups)
     selection = select(examples, method)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)

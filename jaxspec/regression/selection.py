@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from jaxspec.regression import linear
 from jaxspec.regression.ensemble import Ensemble, fit_ensemble
-from jaxspec.regression.kernel import Kernel, fit_kernel, fit_trend_kernel
+from jaxspec.regression.kernel import Kernel, fit_kernel, fit_shape_kernel, fit_trend_kernel
 from jaxspec.regression.readings import Examples
 from jaxspec.runs.progress import progress
 
@@ -24,11 +24,12 @@ METHODS: dict[str, Callable[[Examples], Regressor]] = {
     "root-polynomial": linear.fit_root_polynomial,
     "kernel": fit_kernel,
     "wiener-kernel": fit_trend_kernel,
+    "shape-kernel": fit_shape_kernel,
     "network": partial(fit_ensemble, networks=1),
     "ensemble": fit_ensemble,
 }
 # The rest are special cases of these, or extrapolate wildly in a way that folds do not reveal.
-_BLENDED = ("wiener", "root-polynomial", "kernel", "wiener-kernel", "ensemble")
+_BLENDED = ("wiener", "kernel", "wiener-kernel", "shape-kernel", "ensemble")
 # How many samples' worth of belief there is that good methods deserve equal weights.
 _PRIOR_SAMPLES = 10
 _LEAST_WEIGHT = 0.05

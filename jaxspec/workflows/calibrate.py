@@ -75,7 +75,8 @@ def calibrate(
         cameras, pairs = _scale_table(table, full_scale)
         data = hashes(table)
     logger.info("fitting %s to %d samples", method, len(pairs.spectra.values))
-    model, selection = fit_calibration(pairs, method)
+    linear = [name for name, camera in cameras.items() if camera.tones or camera.raw]
+    model, selection = fit_calibration(pairs, method, linear)
     findings = Findings(
         method=method,
         weights={name: weight for name, (weight, _) in model.members.items()},

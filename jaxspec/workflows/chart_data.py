@@ -1,6 +1,7 @@
 """What the workflows of a calibration share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from jaxspec.capture.plan import Shot
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
 from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.calibration_folder import Calibration
 from jaxspec.report.overlay import draw_overlay
 from jaxspec.runs.atomic import atomic_path
@@ -78,26 +80,41 @@ def by_camera(given: Mapping[str, _Item], cameras: Mapping[str, Camera]) -> dict
     return {name: given[name] for name in cameras}
 
 
+def named_like(shot: Shot, cameras: Mapping[str, Camera]) -> Shot:
+    """Return a shot whose photographs and corners go by the model's cameras."""
+    names = by_camera({name: name for name in shot.photos}, cameras)
+    photos = {camera: shot.photos[name] for camera, name in names.items()}
+    corners = {camera: shot.corners[name] for camera, name in names.items() if name in shot.corners}
+    return replace(shot, photos=photos, corners=corners)
+
+
 def table_readings(
     readings: Mapping[str, np.ndarray], cameras: Mapping[str, Camera], full_scale: float | None
 ) -> dict[str, np.ndarray]:
     """Return the model's input for a table's readings, by default in the calibration's units."""
     result = {}
     for name, values in by_camera(readings, cameras).items():
-        scale = full_scale or cameras[name].full_scale
-        too_dark = full_scale is None and scale > 1 and values.max() < _BELOW_SCALE * scale
-        if too_dark or values.max() > _ABOVE_SCALE * scale:
-            raise InputError(
-                f"the readings go up to {values.max():g}, but were expected in 0..{scale:g}; "
-                "give their largest possible value as --full-scale"
-            )
-        result[name] = cameras[name].readings(values / scale)
+        result[name] = cameras[name].readings(scaled(values, full_scale, cameras[name].full_scale))
     return result
 
 
-def interval_for(about: Calibration, matched: bool) -> tuple[float, str]:
-    """Return the factor for the model's interval, and what the result holds for."""
+def scaled(values: np.ndarray, given: float | None, expected: float) -> np.ndarray:
+    """Return a table's readings in 0..1, by the full scale that was given or else is expected."""
+    scale = given or expected
+    too_dark = given is None and scale > 1 and values.max() < _BELOW_SCALE * scale
+    if too_dark or values.max() > _ABOVE_SCALE * scale:
+        raise InputError(
+            f"the readings go up to {values.max():g}, but were expected in 0..{scale:g}; "
+            "give their largest possible value as --full-scale"
+        )
+    return values / scale
+
+
+def with_interval(
+    about: Calibration, model: CalibratedModel, matched: bool
+) -> tuple[CalibratedModel, str]:
+    """Return the model with the interval that applies, and what that holds for."""
     if factor := about.widening.get(MATCHED if matched else UNMATCHED):
-        return factor, "90 % interval, widened to fit a second chart"
+        return model.widened(factor), "90 % interval, widened to fit a second chart"
     factor = max(about.widening.values(), default=1.0)
-    return factor, "90 % interval, within the calibration shot only"
+    return model.widened(factor), "90 % interval, within the calibration shot only"

@@ -1,6 +1,6 @@
 """Score a calibration on a second chart, or on a table of pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -63,23 +63,11 @@ def check(
     cameras = chart_data.saved_cameras(about)
     clipped: list[str] = []
     if isinstance(data, Plan):
-        shots = [
-            replace(
-                shot,
-                photos=chart_data.by_camera(shot.photos, cameras),
-                corners=shot.corners
-                if len(cameras) > 1
-                else dict(zip(cameras, shot.corners.values(), strict=False)),
-            )
-            for shot in data.charts
-        ]
+        shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
         observations = chart_data.observe_or_show(shots, white, Path(model))
         patches = read_patches(observations, cameras, calibrated.wavelengths, match)
-        everything, matched, hashes = (
-            patches.pairs,
-            patches.matched,
-            chart_data.hashes(observations),
-        )
+        everything, matched = patches.pairs, patches.matched
+        hashes = chart_data.hashes(observations)
         pairs, clipped = chart_data.unclipped(patches)
     else:
         table = data if isinstance(data, Pairs) else read_table(Path(data), white)
@@ -93,6 +81,6 @@ def check(
         raise InputError(
             "the model was fitted to this very data; give another, or pass --allow-seen"
         )
-    widening, interval = chart_data.interval_for(about, matched)
-    scores, with_clipped = (score_pairs(calibrated, one, widening) for one in (pairs, everything))
+    calibrated, interval = chart_data.with_interval(about, calibrated, matched)
+    scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
     return Check(scores, clipped, with_clipped, matched, interval, seen)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.capture.camera import Camera
 from jaxspec.errors import InputError
-from jaxspec.io.tables import UNNAMED_CAMERA, guess_full_scale, read_readings
+from jaxspec.io.tables import guess_full_scale, read_readings
 from jaxspec.io.written_tables import write_table
 from jaxspec.models import calibration_folder
 from jaxspec.models.default import DefaultModel
@@ -50,12 +49,9 @@ def reconstruct_table(
     else:
         about, calibrated = calibration_folder.load_calibration(Path(model))
         inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
+        calibrated, interval = chart_data.with_interval(about, calibrated, matched=False)
         estimate = calibrated.formula(np.hstack(list(inputs.values())))
-        widening, interval = chart_data.interval_for(about, matched=False)
-        half_widths = widening * np.outer(
-            np.asarray(estimate.uncertainty), calibrated.interval.profile
-        )
-        wavelengths = calibrated.wavelengths
+        half_widths, wavelengths = calibrated.half_widths(estimate), calibrated.wavelengths
         outside = np.count_nonzero(np.asarray(estimate.outside_gamut))
         logger.info("%d of %d samples outside the gamut; %s", outside, len(names), interval)
     spectra, headings = np.asarray(estimate.spectra, float), [f"{nm:g}" for nm in wavelengths]
@@ -84,8 +80,5 @@ def _from_srgb(
     if len(readings) > 1:
         raise InputError("readings from several cameras need a --model from calibrate")
     (values,) = readings.values()
-    camera = {UNNAMED_CAMERA: Camera(full_scale or guess_full_scale(values))}
-    (encoded,) = chart_data.table_readings(
-        readings, camera, camera[UNNAMED_CAMERA].full_scale
-    ).values()
+    encoded = chart_data.scaled(values, full_scale, guess_full_scale(values))
     return model.formula(srgb_decode(encoded))

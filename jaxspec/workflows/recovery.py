@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,7 +98,8 @@ def _calibrated(folder: Path, options: Options) -> Recovery:
         raise InputError(
             f"{folder} takes its own camera's photographs as they are; omit --encoding"
         )
-    about, model = calibration_folder.load_calibration(folder)
+    about, saved = calibration_folder.load_calibration(folder)
+    models = {matched: chart_data.with_interval(about, saved, matched) for matched in (False, True)}
     known = [Chart(c["name"], tuple(c["layout"]), np.array(c["colours"])) for c in about.charts]
     calibrated = chart_data.saved_cameras(about)
     if len(calibrated) > 1 and (
@@ -120,14 +122,11 @@ def _calibrated(folder: Path, options: Options) -> Recovery:
             for photo, camera in zip(photos.values(), cameras, strict=True)
         ]
         frame = Frame(views, first, options.crop, options.scale)
-        widening, interval = chart_data.interval_for(about, all(matched))
+        model, interval = models[all(matched)]
 
         def estimate(values: np.ndarray) -> Estimate:
             parts = zip(cameras, np.split(values, len(cameras), axis=1), strict=True)
-            result = model.estimate(np.hstack([camera.readings(part) for camera, part in parts]))
-            return result._replace(
-                uncertainty=np.float32(widening) * np.asarray(result.uncertainty)
-            )
+            return model.estimate(np.hstack([camera.readings(part) for camera, part in parts]))
 
         notes = {
             "label": f"calibrated reflectance ({about.method})",
@@ -175,26 +174,30 @@ def _network(folder: Path, options: Options) -> Recovery:
     if not tiling.SMALLEST_TILE <= options.tile <= MAX_PIXELS**0.5:
         raise InputError(f"--tile must be from {tiling.SMALLEST_TILE} to {int(MAX_PIXELS**0.5)}")
     saved = load_model(folder)
-    about, default = saved.description, DefaultModel.load()
+    about, load_default = saved.description, cache(DefaultModel.load)
 
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = _one_view(photos, options)
         encoding = options.encoding or ("srgb" if photo.profile else None)
         _check_encoding(folder, encoding, about.encoding)
 
+        clipped = np.empty(frame.size, bool)
+
         def rows(top: int, bottom: int) -> np.ndarray:
             strip = frame.strip(top, bottom)
+            clipped[top:bottom] = strip.clipped[strip.index]
             if encoding == "native":
                 return strip.values[strip.index]
             # The picture that the training's simulation would make of a plausible reflectance.
+            default = load_default()
             guess = np.asarray(default.estimate(linear_srgb(strip.values, photo)).spectra)
             return ntire2020_clean(Cube(guess[None], default.wavelengths))[0][strip.index]
 
         def strips() -> Strips:
             top = 0
             for spectra in tiling.predict_in_tiles(saved.model, rows, frame.size, options.tile):
-                strip, top = frame.strip(top, top + len(spectra)), top + len(spectra)
-                yield spectra, {"clipped": strip.clipped[strip.index]}
+                yield spectra, {"clipped": clipped[top : top + len(spectra)]}
+                top += len(spectra)
 
         source = "synthetic scenes only" if about.synthetic else "scenes"
         notes = {

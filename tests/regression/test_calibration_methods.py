@@ -38,14 +38,24 @@ def test_a_root_polynomial_scales_with_exposure(examples):
 
 def test_the_kernels_leave_one_out_equals_refitting_with_materns_formula(examples):
     part = examples.rows(np.arange(190, 214))
-    error, length, ridge = min(kernel._leave_one_out(part, None))
-    r = np.sqrt(5) * cdist(encode(part.x), encode(part.x)) / length + 1e-12
+    trials = kernel._leave_one_out(part, kernel._unfitted(part))
+    error, form, ridge = min(trials, key=lambda trial: trial[0])
+    r = np.sqrt(5) * cdist(encode(part.x), encode(part.x)) / form.length + 1e-12
     gram, targets = 2**-1.5 / gamma(2.5) * r**2.5 * kv(2.5, r), np.sqrt(part.y)
     mean, predicted = targets.mean(0), []
     for rest in ~np.eye(24, dtype=bool):
         solved = np.linalg.solve(gram[rest][:, rest] + ridge * np.eye(23), targets[rest] - mean)
         predicted.append((mean + gram[~rest][0, rest] @ solved) ** 2)
     assert error == pytest.approx(np.mean((predicted - part.y) ** 2), rel=1e-3)
+
+
+def test_the_shape_kernel_reaches_colours_brighter_than_it_saw(examples):
+    dark = examples._replace(x=0.4 * examples.x, y=0.4 * examples.y)
+    plain, shape = (
+        simulated.rmse(METHODS[name](dark)(examples.x), examples.y)
+        for name in ("kernel", "shape-kernel")
+    )
+    assert shape < 0.75 * plain
 
 
 def test_duplicates_do_not_flatter_cross_validation(rng):
