@@ -1,4 +1,11 @@
-"""The errors of ``auto`` on the Munsell chips, beside the kernel's on the same learning sets."""
+"""The errors of ``auto`` beside the kernel's, on samples that neither saw.
+
+python -m benchmarks.calibration          ten learning sets of the Munsell chips, simulated readings
+python -m benchmarks.calibration TABLE    five folds of a pairs table
+"""
+
+import sys
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,32 +16,37 @@ from jaxspec.runs.devices import tune_process
 from jaxspec.spectra.containers import Pairs, Spectra
 from jaxspec.workflows.grid import load_pairs
 
-_SETS = 10
+_SETS, _FOLDS = 10, 5
 
 
 def main() -> None:
-    """Print the mean over the sets, on the chips that each leaves. The readings are simulated."""
+    """Print the means over the learning sets."""
     tune_process()
-    chips = load_pairs(load_config("configs/munsell.py").config)
-
-    def part(rows: np.ndarray) -> Pairs:
-        spectra = Spectra(chips.spectra.values[rows], chips.spectra.wavelengths, ("",) * len(rows))
-        return Pairs(spectra, {"nikon": chips.readings["nikon_5100"][rows]})
-
+    pairs = load_pairs(load_config("configs/munsell.py").config, *sys.argv[1:2])
+    count = len(pairs.spectra.values)
+    if sys.argv[1:]:
+        folds = np.random.default_rng(0).permutation(count) % _FOLDS
+        _compare(f"{_FOLDS} folds", pairs, [folds != fold for fold in range(_FOLDS)])
+        return
+    pairs = Pairs(pairs.spectra, {"nikon": pairs.readings["nikon_5100"]})
     for size in (195, 650):
-        scores: dict[str, list[tuple[float, float]]] = {"auto": [], "kernel": []}
-        for seed in range(_SETS):
-            rows = np.random.default_rng([size, seed]).permutation(len(chips.spectra.values))
-            for method, results in scores.items():
-                model, _ = fit_calibration(part(rows[:size]), method)
-                mean = score_pairs(model, part(rows[size:])).mean
-                results.append((mean["mse"], mean["coverage"]))
-        for method, results in scores.items():
-            mse, coverage = np.mean(results, 0)
-            print(
-                f"{size} chips, {method}: MSE {1e4 * mse:.2f}e-4, coverage {coverage:.1%}",
-                flush=True,
-            )
+        orders = [np.random.default_rng([size, seed]).permutation(count) for seed in range(_SETS)]
+        _compare(f"{size} chips", pairs, [np.argsort(order) < size for order in orders])
+
+
+def _compare(title: str, pairs: Pairs, learning_sets: Sequence[np.ndarray]) -> None:
+    def part(mask: np.ndarray) -> Pairs:
+        spectra = Spectra(pairs.spectra.values[mask], pairs.spectra.wavelengths, ("",) * mask.sum())
+        return Pairs(spectra, {name: x[mask] for name, x in pairs.readings.items()})
+
+    for method in ("auto", "kernel"):
+        means = [
+            score_pairs(fit_calibration(part(mask), method)[0], part(~mask)).mean
+            for mask in learning_sets
+        ]
+        rmse, mse, coverage = np.mean([[m["rmse"], m["mse"], m["coverage"]] for m in means], 0)
+        scores = f"RMSE {rmse:.4f}, MSE {1e4 * mse:.2f}e-4, coverage {coverage:.1%}"
+        print(f"{title}, {method}: {scores}", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,11 +47,12 @@ class CalibratedModel(PixelModel):
 
 
 def fit_calibration(
-    pairs: Pairs, method: str = AUTO, linear: Collection[str] = ()
+    pairs: Pairs, method: str = AUTO, linear: Collection[str] = (), rendered: bool = False
 ) -> tuple[CalibratedModel, Selection]:
     """Fit a method to pairs, whose readings may be linear or encoded, in any unit.
 
-    ``linear`` names the cameras whose readings are known to be linear.
+    ``linear`` names the cameras whose readings are known to be linear, or to have been made so.
+    ``rendered`` says that some come from processed pictures.
     """
     y = pairs.spectra.values
     groups = _check(pairs, method)
@@ -60,7 +61,7 @@ def fit_calibration(
     cameras = zip(pairs.readings, np.split(readings / white, len(pairs.readings), 1), strict=True)
     gamma = np.repeat([1.0 if name in linear else estimate_gamma(x, y) for name, x in cameras], 3)
     examples = Examples((readings / white) ** gamma, y, groups)
-    selection = select(examples, method)
+    selection = select(examples, method, rendered)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)
     parts = selection.members, interval, Gamut.fit(examples.x)
     return CalibratedModel(pairs.spectra.wavelengths, white, gamma, *parts), selection

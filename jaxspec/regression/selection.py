@@ -30,6 +30,8 @@ METHODS: dict[str, Callable[[Examples], Regressor]] = {
 }
 # The rest are special cases of these, or extrapolate wildly in a way that folds do not reveal.
 _BLENDED = ("wiener", "kernel", "wiener-kernel", "shape-kernel", "ensemble")
+# It needs readings that scale with the light, which a camera's rendering of colours undoes.
+_UNLESS_RENDERED = ("root-polynomial",)
 # How many samples' worth of belief there is that good methods deserve equal weights.
 _PRIOR_SAMPLES = 10
 _LEAST_WEIGHT = 0.05
@@ -48,10 +50,11 @@ class Selection:
     """For each method that was tried, every sample as predicted from the other folds."""
 
 
-def select(examples: Examples, method: str) -> Selection:
+def select(examples: Examples, method: str, rendered: bool = False) -> Selection:
     """Cross-validate and fit one of `METHODS`, or `AUTO`. Duplicates stay in one fold.
 
     All that a method tunes is tuned inside each fold, and so are the weights of the blend.
+    ``rendered`` says that the readings are from processed pictures, such as a camera's JPEGs.
     """
     groups = examples.groups.max() + 1
     count = min(groups, 10 if groups <= 300 else 5)
@@ -66,10 +69,11 @@ def select(examples: Examples, method: str) -> Selection:
             report(fold + 1)
     weights = {method: 1.0}
     if method == AUTO:
-        weights = _blend(held_out, examples, np.full(len(folds), True))
+        parts = {name: held_out[name] for name in _BLENDED + (() if rendered else _UNLESS_RENDERED)}
+        weights = _blend(parts, examples, np.full(len(folds), True))
         blended = np.empty_like(examples.y)
         for fold in range(count):
-            held, shares = folds == fold, _blend(held_out, examples, folds != fold)
+            held, shares = folds == fold, _blend(parts, examples, folds != fold)
             blended[held] = sum(share * held_out[name][held] for name, share in shares.items())
         held_out[AUTO] = blended
     members = {name: (weight, METHODS[name](examples)) for name, weight in weights.items()}
@@ -82,11 +86,11 @@ def _blend(
     """Return weights, positive and summing to 1, that make the held-out squared error least."""
     # A colour counts once, however often it recurs.
     emphasis = np.bincount(examples.groups)[examples.groups[rows], None] ** -0.5
-    errors = np.array([(emphasis * (held_out[n] - examples.y)[rows]).ravel() for n in _BLENDED])
+    errors = np.array([(emphasis * (y - examples.y)[rows]).ravel() for y in held_out.values()])
     products = errors @ errors.T
     products += np.diag(products.diagonal()) * _PRIOR_SAMPLES / np.sum(emphasis**2) + 1e-12
     factor = np.linalg.cholesky(products + 1e-12 * np.eye(len(products)))
     # This minimises w'Pw - 2 sum(w), whose solution is the wanted one but for its scale.
     weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(factor))))[0]
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
-    return {n: float(w) for n, w in zip(_BLENDED, weights / weights.sum(), strict=True) if w}
+    return {n: float(w) for n, w in zip(held_out, weights / weights.sum(), strict=True) if w}

@@ -76,7 +76,8 @@ def calibrate(
         data = hashes(table)
     logger.info("fitting %s to %d samples", method, len(pairs.spectra.values))
     linear = [name for name, camera in cameras.items() if camera.tones or camera.raw]
-    model, selection = fit_calibration(pairs, method, linear)
+    rendered = any(camera.raw is False for camera in cameras.values())
+    model, selection = fit_calibration(pairs, method, linear, rendered)
     findings = Findings(
         method=method,
         weights={name: weight for name, (weight, _) in model.members.items()},
