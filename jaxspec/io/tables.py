@@ -20,6 +20,8 @@ _WAVELENGTH = re.compile(
     r"(?:nm)?[ _]?(\d{3,4}(?:[.,]\d+)?|\d(?:[.,]\d+)?e\+?0*[23])[ _]?(?:nm)?", re.IGNORECASE
 )
 _READING = re.compile(r"(?:(.+)[_ ])?([RGB])", re.IGNORECASE)
+# What a spreadsheet leaves of a number, or a wavelength with words around it.
+_DAMAGED = re.compile(r"|nan|inf|n/a|#.*|.*\b[3-9]\d\d\b.*", re.IGNORECASE)
 _FEWEST_BANDS = 3
 # Fluorescent samples pass 1, though not by this much.
 _LARGEST_FRACTION = 2.0
@@ -154,7 +156,7 @@ def _check_headings(table: _Table, unused: list[int], bands: list[int]) -> None:
     first_row = next(iter(table.rows.values()))
     for column in unused:
         heading, cell = table.header[column], "".join(first_row[column : column + 1])
-        suspect = not heading or min(bands) < column < max(bands)
+        suspect = _DAMAGED.fullmatch(heading) or min(bands) < column < max(bands)
         if suspect and re.fullmatch(r"-?\d*[.,]\d+(?:e[+-]?\d+)?", cell, re.IGNORECASE):
             raise InputError(
                 f"{table.path}: column {column + 1} holds numbers, but its heading {heading!r} is "

@@ -51,6 +51,7 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
         (CLEAN.replace("B,", "X,"), "needs R, G and B"),
         ("id,400,45O,500,600\na,0.1,0.2,0.3,0.4\n", "column 3 .* '45O' is not a wavelength"),
         ("id,,450,500,600\na,0.1,0.2,0.3,0.4\n", "column 2 .* '' is not a wavelength"),
+        ("id,#DIV/0!,450,500,600\na,0.1,0.2,0.3,0.4\n", "column 2 .* is not a wavelength"),
         (CLEAN.splitlines()[0], "no samples"),
         ("", "no header"),
         (CLEAN.encode("utf-16"), "UTF-8"),
