@@ -14,7 +14,7 @@ from jaxspec.models.calibrated import fit_calibration
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import tune_process
 from jaxspec.spectra.containers import Pairs, Spectra
-from jaxspec.workflows.grid import load_pairs
+from jaxspec.study.data import load_data
 
 _SETS, _FOLDS = 10, 5
 
@@ -22,7 +22,7 @@ _SETS, _FOLDS = 10, 5
 def main() -> None:
     """Print the means over the learning sets."""
     tune_process()
-    pairs = load_pairs(load_config("configs/munsell.py").config, *sys.argv[1:2])
+    pairs = load_data(load_config("configs/munsell.py").config, *sys.argv[1:2]).pairs
     count = len(pairs.spectra.values)
     if sys.argv[1:]:
         folds = np.random.default_rng(0).permutation(count) % _FOLDS

@@ -17,7 +17,6 @@ from benchmarks.harness import (
     Row,
     agreement,
     best_seconds,
-    duration,
     isolated,
     peak_bytes,
     verdict,
@@ -27,6 +26,7 @@ from jaxspec.datasets.patches import PatchSampler
 from jaxspec.models.network import NetworkModel
 from jaxspec.networks.build import build_network
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import wavelength_range
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.step import Division, make_step, start_state

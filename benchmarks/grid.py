@@ -2,34 +2,42 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator
-from itertools import combinations, product
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from ml_collections import ConfigDict
 
-from benchmarks.harness import Command, CompileClock, Machine, Row, duration, isolated, verdict
+from benchmarks.harness import Command, CompileClock, Machine, Row, isolated, verdict
 from benchmarks.lm_step import draw_problem, time_dense
-from jaxspec.regression.levenberg_marquardt import Rules
 from jaxspec.runs.configs import load_config
-from jaxspec.study.cells import plan_cells
-from jaxspec.study.runner import run_cells, worker_count
+from jaxspec.runs.devices import on_cpu
+from jaxspec.runs.progress import duration
+from jaxspec.study.costs import cost
+from jaxspec.study.runner import Runner, worker_count
 from jaxspec.study.splits import Sizes
-from jaxspec.workflows.grid import RESULTS, load_pairs
-
-_ALL_SHAPES = (*product(range(3, 49)), *product(range(3, 49, 3), repeat=2))
-_PAPER_PERCENTS = (90, 50, 30, 20, 15)
-_PAPER_SOLVERS = 2
+from jaxspec.study.store import RESULTS, Store
+from jaxspec.workflows.grid import plan_grid
 
 
 class _Projection(NamedTuple):
-    """A grid of Levenberg-Marquardt networks, with the seconds that it would take."""
+    """A grid of networks, with the seconds that it would take."""
 
     networks: int
     training: float
     compiling: float
     sample: str
+
+    @property
+    def seconds(self) -> float:
+        """The whole time, as if the two did not overlap."""
+        return self.training + self.compiling
+
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)}, {self.compiling / self.seconds:.1%} of it compiling"
 
 
 def bench_rows(machine: Machine) -> Iterator[Row]:
@@ -54,45 +62,53 @@ def bench_rows(machine: Machine) -> Iterator[Row]:
 
 def shape_rows(machine: Machine) -> Iterator[Row]:
     """Project the share of compilation in the bench's grid, given all the paper's shapes."""
-    grid = isolated(_project, False, 5, 2 if machine.on_cpu else 41)
-    total = grid.training + grid.compiling
+    config = load_config("configs/munsell.py:bench").config
+    config.hidden = load_config("configs/munsell.py:paper").config.hidden
+    grid = isolated(_project, config, 60 if machine.on_cpu else 30)
     yield Row(
-        f"All {len(_ALL_SHAPES)} shapes, projected from {grid.sample}",
-        f"{duration(total)}, {grid.compiling / total:.1%} of it compiling",
-        target=verdict("10%", grid.compiling < 0.1 * total) if machine.on_cpu else "",
+        f"All {len(config.hidden)} shapes, projected from {grid.sample}",
+        str(grid),
+        target=verdict("10%", grid.compiling < 0.1 * grid.seconds) if machine.on_cpu else "",
     )
 
 
 def projection_rows(machine: Machine) -> Iterator[Row]:
-    """Project the paper's whole grid, as if both its solvers cost what Levenberg-Marquardt does."""
-    grid = isolated(_project, True, 199, 2 if machine.on_cpu else 41)
-    total = _PAPER_SOLVERS * (grid.training + grid.compiling)
-    yield Row(
-        f"The paper's {_PAPER_SOLVERS * grid.networks:,} networks, projected from {grid.sample}",
-        f"{duration(total)}, {_PAPER_SOLVERS * grid.compiling / total:.1%} of it compiling",
-        target="" if machine.on_cpu else verdict("2 h", total < 7200),
-    )
+    """Project the paper's whole grid of networks, one solver at a time."""
+    config, seconds = load_config("configs/munsell.py:paper").config, 0.0
+    for solver in ("lm", "scg"):
+        config.methods = (solver,)
+        grid = isolated(_project, config, 53 if machine.on_cpu else 31)
+        yield Row(f"The paper's {grid.networks:,} by {solver}, from {grid.sample}", str(grid))
+        seconds += grid.seconds
+    target = "" if machine.on_cpu else verdict("2 h", seconds < 7200)
+    yield Row(f"The paper's {2 * grid.networks:,} networks", duration(seconds), target=target)
 
 
-def _project(all_data: bool, stride: int, repeats: int) -> _Projection:
-    """Run every ``stride``-th cell in order of cost, and scale training and compiling apart."""
-    config = load_config("configs/munsell.py:bench").config
-    pairs = load_pairs(config)
-    config.hidden = _ALL_SHAPES
-    if all_data:
-        choices = [names for n in (1, 2, 3) for names in combinations(pairs.readings, n)]
-        config.cameras, config.learning_percents = tuple(map("+".join, choices)), _PAPER_PERCENTS
-    cells = sorted(plan_cells(config, pairs), key=lambda cell: (cell.cost, cell.key))
-    sample = cells[stride // 2 :: stride]
+def _project(config: ConfigDict, count: int) -> _Projection:
+    """Run ``count`` cells, evenly spread by cost, and scale training and compiling apart."""
+    plan, workers, clock = plan_grid(config), worker_count(), CompileClock()
+    cells = sorted(plan.cells, key=lambda cell: (cost(cell), cell.key))
+    sample = [cells[int((index + 0.5) * len(cells) / count)] for index in range(count)]
+    protocol = replace(plan.protocol, repeats=2) if on_cpu() else plan.protocol
 
-    clock = CompileClock()
-    with tempfile.TemporaryDirectory() as folder:
-        results = run_cells(sample, pairs, repeats, config.seed, Rules(), Path(folder))
-    networks, workers = len(cells) * config.repeats, worker_count()
+    def run() -> tuple[float, float]:
+        """Return the seconds on the clock, and their sum over the cells."""
+        with tempfile.TemporaryDirectory() as folder:
+            store, started = Store(Path(folder)), time.perf_counter()
+            Runner(plan.data, protocol, store).run(sample)
+            seconds = time.perf_counter() - started
+            store.merge(sample)
+            return seconds, pd.read_parquet(store.workdir / RESULTS).seconds.sum()
+
+    summed = run()[1]
+    compiling = clock.seconds / workers
+    # The workers share a GPU, so their times do not add up. There, all the code is still at hand.
+    training = summed / workers - compiling if on_cpu() else run()[0]
     programs, sampled = (len({cell.program for cell in some}) for some in (cells, sample))
+    networks = len(cells) * config.repeats
     return _Projection(
         networks,
-        training=(results.seconds.sum() - clock.seconds) * networks / len(results) / workers,
-        compiling=clock.seconds * programs / sampled / workers,
-        sample=f"{len(sample)} cells of {repeats} repeats",
+        training=training * networks / (count * protocol.repeats),
+        compiling=compiling * programs / sampled,
+        sample=f"{count} cells of {protocol.repeats} repeats",
     )

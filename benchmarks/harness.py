@@ -149,13 +149,6 @@ def verdict(target: str, met: bool) -> str:
     return target if met else f"{target}: **missed**"
 
 
-def duration(seconds: float) -> str:
-    """Return a time to three digits, in a unit that suits it."""
-    units = [("days", 86400, 2), ("h", 3600, 2), ("min", 60, 5), ("s", 1, 1), ("ms", 1e-3, 0)]
-    name, size = next((name, size) for name, size, least in units if seconds >= least * size)
-    return f"{seconds / size:.3g} {name}"
-
-
 class Command:
     """Runs jaxspec as a user would, with caches and workdirs in a folder that starts empty."""
 

@@ -9,14 +9,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.flops import count_flops
-from benchmarks.harness import Machine, Row, agreement, best_seconds, duration, isolated, verdict
-from jaxspec.regression.levenberg_marquardt import Rules, Samples, train_networks
+from benchmarks.harness import Machine, Row, agreement, best_seconds, isolated, verdict
+from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve
 from jaxspec.regression.mlp import nguyen_widrow
 from jaxspec.regression.scaling import Scaling
+from jaxspec.regression.solver import Samples
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.progress import duration
+from jaxspec.study.data import load_data
 from jaxspec.study.runner import worker_count
-from jaxspec.workflows.grid import load_pairs
 from tests.references.dense_lm import dense_step
 
 TARGETS = {(24,): 800, (48,): 800, (12, 24): 150, (24, 24): 150, (48, 48): 40}
@@ -55,7 +58,7 @@ def rows(machine: Machine) -> Iterator[Row]:
 
 def draw_problem(hidden: tuple[int, ...], samples: int) -> Problem:
     """Return a seeded problem with the Nikon's readings."""
-    pairs, rng = load_pairs(load_config("configs/munsell.py").config), np.random.default_rng(0)
+    pairs, rng = load_data(load_config("configs/munsell.py").config).pairs, np.random.default_rng(0)
     chosen = rng.permutation(len(pairs.spectra.values))[:samples]
     x, y = pairs.readings["nikon_5100"][chosen], pairs.spectra.values[chosen]
     weights = nguyen_widrow((3, *hidden, y.shape[1]), rng)
@@ -78,13 +81,13 @@ def _time_ours(problem: Problem) -> tuple[float, np.ndarray, float]:
     training = Samples(problem.x.T, problem.y.T)
     one = problem.weights, training, Samples(*(part[:, :_VALIDATION] for part in training))
     cell = jax.device_put(jax.tree.map(lambda values: np.stack([values] * _REPEATS), one))
-    rules, workers = Rules(max_epochs=1, mu=_MU), worker_count()
+    solver, workers = LevenbergMarquardt(max_epochs=1, mu=_MU), worker_count()
 
-    state = train_networks(*cell, rules)
+    state = train_networks(*cell, solver)
     assert state.trials.tolist() == [1] * _REPEATS
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         seconds = best_seconds(
-            lambda: list(pool.map(lambda _: train_networks(*cell, rules), range(workers))),
+            lambda: list(pool.map(lambda _: train_networks(*cell, solver), range(workers))),
             _runs(problem),
         )
     step = _flat([layer[0] for layer in state.weights]) - _flat(problem.weights)

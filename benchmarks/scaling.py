@@ -1,18 +1,21 @@
 """The cost of ten times the repeats, the samples and the pixels."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.drnda import time_picture
-from benchmarks.harness import CompileClock, Machine, Row, duration, isolated, peak_bytes
-from jaxspec.regression.levenberg_marquardt import Rules
+from benchmarks.harness import CompileClock, Machine, Row, isolated, peak_bytes
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import Pairs, Spectra
 from jaxspec.study.cells import Cell
+from jaxspec.study.data import load_data
 from jaxspec.study.fitting import fit_cell
-from jaxspec.workflows.grid import load_pairs
+from jaxspec.study.protocol import Protocol
+from jaxspec.study.scoring import score_fits
 
 _PICTURES = {"small": [(248, 248), (784, 784)], "paper": [(152, 162), (482, 512)]}
 
@@ -35,15 +38,17 @@ def picture_rows(machine: Machine) -> Iterator[Row]:
 
 def _time_cell(repeats: int, copies: int) -> tuple[float, int]:
     """Time 50 steps a network, on one core. With copies of the chips they would not stop early."""
-    chips = load_pairs(load_config("configs/munsell.py").config)
+    config = load_config("configs/munsell.py:bench").config
+    config.repeats, config.lm.max_epochs, config.lm.patience = repeats, 50, 50
+    chips = load_data(config).pairs
     values = np.tile(chips.spectra.values, (copies, 1))
     spectra = Spectra(values, chips.spectra.wavelengths, chips.spectra.names * copies)
     pairs = Pairs(spectra, {"nikon": np.tile(chips.readings["nikon_5100"], (copies, 1))})
-    cell, rules = Cell("nikon", len(values) // 2, "lm", 12, 24), Rules(max_epochs=50, patience=50)
-    clock = CompileClock()
+    cell = Cell("nikon", len(values) // 2, "lm", 12, 24)
+    clock, started = CompileClock(), time.perf_counter()
     with threadpool_limits(1, "blas"):
-        seconds = fit_cell(cell, pairs, repeats, 0, rules).seconds.sum()
-    return seconds - clock.seconds, peak_bytes()
+        score_fits(next(fit_cell(cell, pairs, Protocol.of(config))), spectra)
+    return time.perf_counter() - started - clock.seconds, peak_bytes()
 
 
 def _row(work: str, usual: tuple[float, int], tenfold: tuple[float, int]) -> Row:

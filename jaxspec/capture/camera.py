@@ -1,5 +1,6 @@
 """How one camera's photographs become a calibrated model's readings."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -17,6 +18,8 @@ from jaxspec.io.photographs import Photograph
 
 # In stops. Nominal settings are rounded by about this much.
 _SAME_EXPOSURE = 0.1
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ class Camera:
             )
         return self, False
 
+    def can_check(self, photo: Photograph) -> bool:
+        """Say whether both files name their camera and their exposure."""
+        return all((self.model, self.exposure, photo.camera, photo.exposure))
+
     def readings(self, evened: Float[np.ndarray, "*pixels 3"]) -> Float[np.ndarray, "*pixels 3"]:
         """Return the model's input for values in 0..1, with the flat field divided out."""
         exposed = self.gain * evened
@@ -92,4 +99,9 @@ class Camera:
         if not seen:
             return None
         readings = np.vstack([self.evened(photo, one)[~one.clipped] for one in seen])
-        return fit_tones(readings, np.vstack([one.chart.colours[~one.clipped] for one in seen]))
+        colours = np.vstack([one.chart.colours[~one.clipped] for one in seen])
+        tones = fit_tones(readings, colours)
+        if tones and not tones.suit(readings, colours):
+            logger.info("%s: some greys seem shaded or covered, so none is used", photo.name)
+            return None
+        return tones

@@ -1,7 +1,9 @@
 """Charts in photographs: where each patch is, and which of the reference's samples it is."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -21,6 +23,8 @@ CLIPPED_FROM = 0.99
 # The share of the colours' spread that an affine map of the readings leaves unexplained.
 _LARGEST_MISFIT = 0.4
 _CLEAR_LEAD = 1.25
+# In linear sRGB. Two copies of a chart differ by several times this.
+_SAME_COLOUR = 5e-4
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,34 @@ class Chart:
         count = len(reference.values)
         layout = layout or LAYOUTS.get(count)
         if layout is None:
-            raise InputError(f"{name} has {count} spectra, so is no Classic or SG; give --layout")
+            raise InputError(
+                f"{name} has {count} spectra, so is no Classic or SG; list each patch once, "
+                "or give --layout for another chart"
+            )
         if layout[0] * layout[1] != count:
             raise InputError(
                 f"{name} has {count} spectra, but the layout is {layout[0]}x{layout[1]}"
             )
-        return cls(name, layout, daylight_srgb(reference))
+        return cls(name, layout, daylight_srgb(in_grid_order(reference)))
+
+    def is_among(self, colours: Float[np.ndarray, "known 3"]) -> bool:
+        """Say whether most of these very patches, as measured, are among some colours."""
+        distances = np.abs(self.colours[:, None] - colours).max(2).min(1, initial=np.inf)
+        return bool(np.median(distances) < _SAME_COLOUR)
+
+
+def in_grid_order(reference: Spectra) -> Spectra:
+    """Sort patches that are named A1, A2, ..., unless they already follow rows or columns."""
+    matches = [re.fullmatch(r"([A-Z])[ -]?(\d+)", name.upper()) for name in reference.names]
+    places = [(match[1], int(match[2])) for match in matches if match]
+    full = sorted(product(*({place[axis] for place in places} for axis in (0, 1))))
+    if len(places) < len(matches) or sorted(places) != full:
+        return reference
+    if places == sorted(places, key=lambda place: place[::-1]):
+        return reference
+    order = sorted(range(len(places)), key=places.__getitem__)
+    names = tuple(reference.names[index] for index in order)
+    return Spectra(reference.values[order], reference.wavelengths, names)
 
 
 @dataclass(frozen=True)
@@ -85,7 +111,7 @@ def locate(photo: Photograph, chart: Chart, corners: Float[np.ndarray, "4 2"] | 
     if not _convincing(attempts):
         raise ChartError(
             f"no one order of the {rows}x{columns} patches in {photo.name} matches {chart.name}; "
-            "check that it is this chart's reference, and any --corners and --layout",
+            "it must list this chart's patches by rows or by columns; check any --corners too",
             photo,
             attempts[0],
         )

@@ -14,6 +14,8 @@ from jaxspec.io.photographs import Photograph
 from jaxspec.spectra.colorimetry import xyz_to_srgb
 from jaxspec.spectra.colour_tables import colour_science
 
+# Of full scale, within a ramp's patch: more than noise, and less than most steps.
+_LARGEST_SPREAD = 0.06
 _NOMINAL = {
     "a ColorChecker SG": "ColorCheckerSG - After November 2014",
     "a ColorChecker Classic": "ColorChecker24 - After November 2014",
@@ -36,6 +38,11 @@ class Ramp:
             raise InputError("a ramp needs two different ends, and at least three patches")
         grid = Grid.from_line(count, self.ends)
         readings, outlines = grid.sample(photo), grid.outlines()
+        if grid.spreads(photo).max() > _LARGEST_SPREAD:
+            raise InputError(
+                f"--ramp does not fall on {count} even patches in {photo.name}; give the centres "
+                "of its end patches, and a reflectance for every patch"
+            )
         if (readings[-1].sum() > readings[0].sum()) != (self.colours[-1, 1] > self.colours[0, 1]):
             readings, outlines = readings[::-1], outlines[::-1]
         seen = Sighting(Chart("the ramp", (1, count), self.colours), outlines, readings, 0.0)

@@ -1,10 +1,11 @@
 """A grid of patches in perspective, and the sampling of its patches."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from jaxspec.capture.preview import transform
 from jaxspec.errors import InputError
@@ -67,18 +68,23 @@ class Grid:
 
     def sample(self, photo: Photograph) -> Float[np.ndarray, "patches 3"]:
         """Return the median of each patch's inner half, in 0..1."""
+        medians = [np.median(pixels, 0) for pixels in self._inner_halves(photo)]
+        return np.array(medians, float) / photo.full_scale
+
+    def spreads(self, photo: Photograph) -> Float[np.ndarray, " patches"]:
+        """Return how far the brightness ranges within each, outliers aside, in 0..1."""
+        ranges = [np.ptp(np.quantile(x.mean(1), [0.1, 0.9])) for x in self._inner_halves(photo)]
+        return np.array(ranges) / photo.full_scale
+
+    def _inner_halves(self, photo: Photograph) -> Iterator[Shaped[np.ndarray, "_ 3"]]:
         if not self.fits(photo):
             height, width, _ = photo.pixels.shape
             raise InputError(f"some patches fall outside {photo.name}, which is {width}x{height}")
-        medians = []
         for outline in np.round(self.outlines()).astype(np.int32):
             left, top, width, height = cv2.boundingRect(outline)
             mask = np.zeros((height, width), np.uint8)
             cv2.fillConvexPoly(mask, outline - [left, top], [1])
-            medians.append(
-                np.median(photo.pixels[top : top + height, left : left + width][mask > 0], 0)
-            )
-        return np.array(medians, float) / photo.full_scale
+            yield photo.pixels[top : top + height, left : left + width][mask > 0]
 
     def _cells(self) -> Float[np.ndarray, "patches 2"]:
         return np.indices(self.layout, float)[::-1].reshape(2, -1).T

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import Chart, Sighting, locate
+from jaxspec.capture.charts import Chart, Sighting, in_grid_order, locate
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.plan import Shot
 from jaxspec.errors import InputError
@@ -26,6 +26,11 @@ class Observation:
     reference: Spectra
     photos: dict[str, Photograph]
     sightings: dict[str, Sighting]
+
+    @property
+    def chart(self) -> Chart:
+        """What was found."""
+        return next(iter(self.sightings.values())).chart
 
 
 class Patches(NamedTuple):
@@ -43,7 +48,7 @@ def observe(shots: Sequence[Shot], white: float | None = None) -> list[Observati
     read = cache(read_photograph)
     observations = []
     for shot in shots:
-        reference = read_table(shot.reference, white).spectra
+        reference = in_grid_order(read_table(shot.reference, white).spectra)
         chart = Chart.of(str(shot.reference), reference, shot.layout)
         photos = {name: read(path) for name, path in shot.photos.items()}
         sightings = {

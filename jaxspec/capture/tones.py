@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.optimize import isotonic_regression
 
 from jaxspec.spectra.colorimetry import srgb_to_lab
@@ -14,6 +14,9 @@ _LARGEST_CHROMA = 4.0
 _SAME_LIGHTNESS = 3.0
 _FEWEST_STEPS = 3
 _LEAST_RANGE = 30.0
+# In photographs of evenly lit charts, JPEG and RAW, these stayed under 0.07 and 1.11.
+_LARGEST_CAST, _LARGEST_GAIN = 0.12, 1.3
+_FEWEST_COLOURS = 8
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,31 @@ class Tones:
             channels.append(np.minimum(inside + slope * (value - x[-1]).clip(0), max(1, y[-1])))
         return np.stack(channels, -1) ** _GAMMA
 
+    def suit(
+        self, readings: Float[np.ndarray, "patches 3"], colours: Float[np.ndarray, "patches 3"]
+    ) -> bool:
+        """Say whether the greys agree with each other and with their chart's coloured patches.
+
+        One that is covered has another hue, and some in shade make the colours seem too bright.
+        """
+        greys = self.readings / self.readings.max()
+        balanced = greys / np.median(greys / greys.mean(1, keepdims=True), 0)
+        if np.ptp(balanced, axis=1).max() > _LARGEST_CAST:
+            return False
+        coloured = ~_is_grey(srgb_to_lab(colours))
+        if coloured.sum() < _FEWEST_COLOURS:
+            return True
+        # What the colours say that a white's green would read. Rendering changes green least.
+        gain = np.linalg.lstsq(colours[coloured], self.linearize(readings[coloured])[:, 1])[0].sum()
+        return bool(1 / _LARGEST_GAIN < gain < _LARGEST_GAIN)
+
 
 def fit_tones(
     readings: Float[np.ndarray, "patches 3"], colours: Float[np.ndarray, "patches 3"]
 ) -> Tones | None:
     """Fit to the greys among unclipped patches of known linear sRGB, if they span enough."""
     lab = srgb_to_lab(colours)
-    greys = np.flatnonzero((np.hypot(*lab[:, 1:].T) < _LARGEST_CHROMA) & (readings > 0).all(1))
+    greys = np.flatnonzero(_is_grey(lab) & (readings > 0).all(1))
     greys = greys[np.argsort(lab[greys, 0])]
     steps = np.split(greys, np.flatnonzero(np.diff(lab[greys, 0]) > _SAME_LIGHTNESS) + 1)
     if len(steps) < _FEWEST_STEPS or np.ptp(lab[greys, 0]) < _LEAST_RANGE:
@@ -54,3 +75,7 @@ def fit_tones(
     # Glare or uneven light can put neighbouring steps out of order.
     x = np.stack([isotonic_regression(channel).x for channel in x.T], 1)
     return Tones(x + 1e-6 * np.arange(len(x))[:, None], np.maximum.accumulate(y.clip(1e-4)))
+
+
+def _is_grey(lab: Float[np.ndarray, "patches 3"]) -> Bool[np.ndarray, " patches"]:
+    return np.hypot(*lab[:, 1:].T) < _LARGEST_CHROMA

@@ -12,8 +12,8 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from jaxspec.errors import InputError
-from jaxspec.models.description import read_description
-from jaxspec.runs import settings
+from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.runs import processes, settings
 from jaxspec.runs.atomic import check_replaceable, write_json
 from jaxspec.runs.configs import load_config, override
 from jaxspec.runs.devices import tune_process
@@ -22,7 +22,7 @@ from jaxspec.runs.devices import tune_process
 def run(args: Namespace) -> None:
     """Run the parsed command."""
     tune_process()
-    commands = {"train": _train, "grid": _grid, "evaluate": _evaluate}
+    commands = {"train": _train, "grid": _grid, "report": _report, "evaluate": _evaluate}
     commands.get(args.command, _on_photographs)(args)
 
 
@@ -34,6 +34,8 @@ def _on_photographs(args: Namespace, name: str | None = None) -> None:
 
 def _train(args: Namespace) -> None:
     config, workdir = _start_run(args, "built-in synthetic scenes")
+    if args.process or args.coordinator:
+        processes.join(args.coordinator, *(args.process or (0, 0)))
     from jaxspec.cli.score_table import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.train import train
@@ -41,26 +43,47 @@ def _train(args: Namespace) -> None:
     trained = train(config, workdir, args.data, args.cache, args.overwrite)
     label = "" if args.data else " (synthetic scenes)"
     print(f"best: step {trained.best_step}, validation MRAE {trained.valid_mrae:.4f}{label}")
-    if args.data is None:
+    if args.data is None and not args.process:
         print(f"\n{format_evaluation(evaluate(workdir))}")
     elif trained.test_scenes:
         # Real test scenes are scored only on request, so that tuning does not see them.
-        command = ["jaxspec", "evaluate", str(workdir), "--data", str(args.data)]
+        command = ["jaxspec", "evaluate", str(workdir)]
+        command += ["--data", str(args.data)] if args.data else []
         command += ["--cache", str(args.cache)] if args.cache else []
         print(f"to score the test scenes: {shlex.join(command)}")
 
 
 def _grid(args: Namespace) -> None:
     config, workdir = _start_run(args, "the Munsell chips")
-    from jaxspec.cli.grid_table import format_results
-    from jaxspec.workflows.grid import RESULTS, grid
+    from jaxspec.cli.grid_table import format_estimate, format_results
+    from jaxspec.workflows.grid import RESULTS, grid, plan_grid
 
-    print(f"\n{format_results(grid(config, workdir, args.data, args.overwrite))}")
-    print(f"\nevery model: {workdir / RESULTS}")
+    if args.dry_run:
+        plan = plan_grid(config, args.data, args.shard)
+        print(f"{plan.describe()}\n{format_estimate(plan)}")
+        return
+    results = grid(config, workdir, args.data, args.overwrite, args.shard)
+    if results.empty:
+        return
+    if args.shard[1] == 1:
+        print(f"\n{format_results(results)}\n")
+    print(f"every model: {workdir / RESULTS}")
+    print(f"for figures and verdicts: {shlex.join(['jaxspec', 'report', str(workdir)])}")
+
+
+def _report(args: Namespace) -> None:
+    from jaxspec.cli.grid_table import format_verdicts
+    from jaxspec.workflows.report import report
+
+    written = report(args.workdirs, args.out, args.figures, args.overwrite)
+    print(*written.notices, format_verdicts(written.tables["verdicts"]), sep="\n")
+    print(f"report: {written.page}")
 
 
 def _evaluate(args: Namespace) -> None:
     if args.json:
+        if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
+            raise InputError(f"{args.json} is not a file of scores; give --json another name")
         check_replaceable(args.json, args.overwrite)
     if read_description(args.model)["kind"] != "network":
         if args.overrides:

@@ -1,44 +1,71 @@
-"""A grid's results as text."""
+"""A grid's plan, results and verdicts as text."""
 
 from typing import Any
 
 import pandas as pd
 
 from jaxspec.cli.columns import align
-from jaxspec.study.ranking import DATA_COLUMNS, choose_models, rank_cells
+from jaxspec.runs.devices import core_count
+from jaxspec.runs.progress import duration
+from jaxspec.study.cells import CELL_COLUMNS, DATA_COLUMNS, Cell
+from jaxspec.study.ranking import choose_models, rank_cells
+from jaxspec.workflows.grid import GridPlan
 
 _SHOWN = 8
+# With more choices of data than this, only the chosen models are shown.
+_MOST_RANKINGS = 6
 _HEADER = ["", "coefficients", "iterations", "validation", "test", "independent"]
 
 
+def format_estimate(plan: GridPlan) -> str:
+    """Return the time that a plan would take."""
+    cores = min(core_count(), max(1, len(plan.cells)))
+    return f"estimated time: {duration(plan.core_seconds() / cores)} on {cores} CPU cores"
+
+
 def format_results(results: pd.DataFrame) -> str:
-    """Return a ranked table for each choice of cameras and learning set."""
-    ranked = rank_cells(results).groupby(DATA_COLUMNS)
-    chosen = choose_models(results).groupby(DATA_COLUMNS)
+    """Return the best models for each choice of cameras and learning set."""
     label = ", simulated readings" if results["simulated"].any() else ""
+    data, chosen = results[DATA_COLUMNS].drop_duplicates(), choose_models(results)
+    if len(data) > _MOST_RANKINGS:
+        errors = chosen.pivot(index=DATA_COLUMNS, columns="method", values="mse_independent")
+        rows = [[f"{c}, {size}", *map(_error, row)] for (c, size), row in errors.iterrows()]
+        title = f"Independent MSE x 1e4 of the models chosen on validation{label}"
+        return f"{title}\n{align([['cameras, learning set', *errors.columns], *rows])}"
+    ranked = rank_cells(results.dropna(subset="mse_test")).groupby(DATA_COLUMNS)
     repeats = results["repeat"].nunique()
     blocks = [f"MSE x 1e4. Ranked rows are means of {repeats} repeats, by validation error."]
-    for cameras, size in results[DATA_COLUMNS].drop_duplicates().itertuples(index=False):
-        cells = ranked.get_group((cameras, size)).head(_SHOWN).itertuples()
+    for key in data.itertuples(index=False, name=None):
+        cells = ranked.get_group(key).head(_SHOWN).itertuples() if key in ranked.indices else ()
         rows = [_row(f"{rank}. {_name(cell)}", cell) for rank, cell in enumerate(cells, 1)]
-        for model in chosen.get_group((cameras, size)).itertuples():
-            rows.append(_row(f"chosen: {_name(model)}, repeat {model.repeat}", model))
-        blocks.append(f"{cameras}, learning set of {size}{label}\n{align([_HEADER, *rows])}")
+        models = list(chosen.groupby(DATA_COLUMNS).get_group(key).itertuples())
+        rows += [_row(f"chosen: {_name(model)}", model) for model in models]
+        blocks.append(f"{key[0]}, learning set of {key[1]}{label}\n{align([_HEADER, *rows])}")
+    blocks.append(f"Each cell's best model is a folder in the workdir, such as {models[0].model}")
     return "\n\n".join(blocks)
 
 
+def format_verdicts(verdicts: pd.DataFrame) -> str:
+    """Return each hypothesis with its tests, for the first solver."""
+    solver = verdicts.solver.iloc[0]
+    lines = [f"Verdicts for {solver}, with the fall in independent MSE and its 95 % interval:"]
+    for number, tests in verdicts[verdicts.solver == solver].groupby("hypothesis"):
+        lines.append(f"{number}. {tests.verdict.iloc[0]}: {tests.claim.iloc[0]}")
+        for test in tests.itertuples():
+            found = f"{test.effect:.0f} % ({test.low:.0f} to {test.high:.0f})"
+            lines.append(f"     {test.test}: {f'needs {test.needs}' if test.needs else found}")
+    return "\n".join(lines)
+
+
 def _name(row: Any) -> str:
-    if row.method == "polynomial":
-        return f"polynomial of degree {row.degree}"
-    return f"{row.method} {row.hidden1}" + (f"-{row.hidden2}" if row.hidden2 else "")
+    return Cell(*(getattr(row, column) for column in CELL_COLUMNS)).name
 
 
 def _row(name: str, row: Any) -> list[str]:
-    errors = (1e4 * mse for mse in (row.mse_validation, row.mse_test, row.mse_independent))
-    iterations = "" if row.method == "polynomial" else f"{row.iterations:.0f}"
-    return [
-        name,
-        f"{row.coefficients:,.0f}",
-        iterations,
-        *(f"{error:,.{2 if error >= 1 else 4}f}" for error in errors),
-    ]
+    errors = map(_error, (row.mse_validation, row.mse_test, row.mse_independent))
+    iterations = f"{row.iterations:.0f}" if row.iterations else ""
+    return [name, f"{row.coefficients:,.0f}", iterations, *errors]
+
+
+def _error(mse: float) -> str:
+    return "" if pd.isna(mse) else f"{1e4 * mse:,.{2 if mse >= 1e-4 else 4}f}"

@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -46,6 +47,8 @@ def _build() -> argparse.ArgumentParser:
     train = command("train", "Train an image network. Run it again to resume.")
     _add_run_flags(train, "configs/drnda.py:small")
     _add_scene_flags(train, "a folder of scenes (default: built-in synthetic ones)")
+    train.add_argument("--process", type=_part, metavar="I/N", help="of several, counted from 0")
+    train.add_argument("--coordinator", default="", metavar="HOST:PORT", help="of process 0")
 
     grid = command(
         "grid", "Compare small networks and polynomials on chips. Run it again to resume."
@@ -54,6 +57,18 @@ def _build() -> argparse.ArgumentParser:
     grid.add_argument(
         "--data", type=Path, metavar="TABLE", help="spectra or pairs (default: the Munsell chips)"
     )
+    grid.add_argument(
+        "--shard", type=_part, default=(0, 1), metavar="I/N", help="fit only part I of N"
+    )
+    grid.add_argument("--dry-run", action="store_true", help="count the models, and fit none")
+
+    report = command("report", "Write a grid's figures, tables and verdicts as one page.")
+    report.add_argument(
+        "workdirs", type=Path, nargs="+", metavar="WORKDIR", help="of a grid, or of its shards"
+    )
+    report.add_argument("--out", type=Path, metavar="PAGE", help="default: WORKDIR/report.html")
+    report.add_argument("--figures", type=Path, metavar="DIR", help="also write each as SVG here")
+    report.add_argument("--overwrite", action="store_true", help="replace --out and the figures")
 
     evaluate = command("evaluate", "Score a network on scenes, or a calibration on a second chart.")
     evaluate.epilog = (
@@ -80,6 +95,12 @@ def _build() -> argparse.ArgumentParser:
     photo_parser.add_render(command("render", "Show a cube under a light, or at one wavelength."))
     photo_parser.add_view(command("view", "Write a page in which to explore a cube."))
     return parser
+
+
+def _part(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)):
+        raise argparse.ArgumentTypeError(f"takes I/N, such as 0/4, not {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def _add_run_flags(parser: argparse.ArgumentParser, example: str) -> None:

@@ -11,6 +11,8 @@ from jaxspec.workflows.check import Check
 def format_findings(findings: Findings) -> str:
     """Return the methods compared, and the second chart's scores if there was one."""
     lines = [*_clipped(findings.clipped), _table("cross-validated", findings.cross_validation)]
+    if outliers := findings.cross_validation[findings.method].outliers():
+        lines.append(f"far off, so perhaps covered, shiny or misnamed: {', '.join(outliers[:10])}")
     if findings.method not in findings.weights:
         shares = ", ".join(f"{weight:.0%} {name}" for name, weight in findings.weights.items())
         lines.append(f"{findings.method} is {shares}")
@@ -22,7 +24,8 @@ def format_findings(findings: Findings) -> str:
         return "\n".join(lines)
     checks = {name.replace("_", " "): scores for name, scores in findings.checks.items()}
     factors = ", ".join(f"{scores.widening():.2f} with {name}" for name, scores in checks.items())
-    lines += [_table("second chart", checks), f"Quote these. The interval is widened by {factors}."]
+    title = f"second chart, {len(next(iter(checks.values())).truth.names)} unclipped"
+    lines += [_table(title, checks), f"Quote these. The interval is widened by {factors}."]
     return "\n".join(lines)
 
 
@@ -38,6 +41,8 @@ def format_check(result: Check) -> str:
     ]
     if result.seen:
         lines.append("Not a fair test: the model was fitted to this data.")
+    elif result.same_chart:
+        lines.append("Not a fair test: the model was fitted to this chart. Use another to quote.")
     return "\n".join(lines)
 
 

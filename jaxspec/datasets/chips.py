@@ -1,6 +1,6 @@
 """The chip study's data: the Munsell chips or a user's table, with real or simulated readings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from zlib import crc32
@@ -8,7 +8,6 @@ from zlib import crc32
 import numpy as np
 
 from jaxspec.errors import InputError
-from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Pairs, Spectra
 from jaxspec.spectra.simulation import studio_readings
 
@@ -40,11 +39,11 @@ def munsell_chips() -> Spectra:
 
 
 def photograph(
-    spectra: Spectra, cameras: Sequence[str], kelvin: float, noise: float, seed: int
+    spectra: Spectra, cameras: Mapping[str, Spectra], kelvin: float, noise: float, seed: int
 ) -> Pairs:
-    """Simulate what each built-in camera reads from the spectra; see `studio_readings`."""
+    """Simulate what each named camera reads from the spectra; see `studio_readings`."""
     readings = {}
-    for name in cameras:
+    for name, curves in cameras.items():
         rng = np.random.default_rng([seed, crc32(name.encode())])
-        readings[name] = studio_readings(spectra, colour_tables.camera(name), kelvin, noise, rng)
+        readings[name] = studio_readings(spectra, curves, kelvin, noise, rng)
     return Pairs(spectra, readings, simulated=True)

@@ -1,19 +1,25 @@
 """Scoring predicted spectra against measured ones, sample by sample."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.trust import covering_factor
-from jaxspec.spectra import metrics
-from jaxspec.spectra.colorimetry import ciede2000
+from jaxspec.spectra.arrays import AnyArray
+from jaxspec.spectra.colorimetry import xyz_matrix
+from jaxspec.spectra.colour_difference import ciede2000, cielab
 from jaxspec.spectra.colour_tables import illuminant
-from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
+from jaxspec.spectra.metrics import gfc
 
 LIGHTS = ("A", "D50", "D65", "F2")
+
+_PLAINLY_ANOTHER_COLOUR = 15.0
 
 
 @dataclass(frozen=True)
@@ -29,17 +35,8 @@ class SampleScores:
     def items(self) -> dict[str, Float[np.ndarray, " samples"]]:
         """Each metric for each sample. ``coverage`` is the share of bands inside the interval."""
         truth = self.truth.values
-        squares = np.array([metrics.mse(*pair) for pair in zip(truth, self.predicted, strict=True)])
-        items = {
-            "rmse": np.sqrt(squares),
-            "mse": squares,
-            "gfc": metrics.gfc(truth, self.predicted),
-        }
-        predicted = Spectra(self.predicted, self.truth.wavelengths, self.truth.names)
-        for light in LIGHTS:
-            items[f"ciede2000_{light.lower()}"] = ciede2000(
-                self.truth, predicted, illuminant(light)
-            )
+        items = sample_metrics(truth, self.predicted, light_matrices(self.truth.wavelengths))
+        items = {"rmse": np.sqrt(items["mse"]), **items}
         if self.half_widths is not None:
             items["coverage"] = np.mean(np.abs(self.predicted - truth) <= self.half_widths, 1)
         return items
@@ -49,11 +46,40 @@ class SampleScores:
         """Each metric's mean over the samples."""
         return {name: float(values.mean()) for name, values in self.items.items()}
 
+    def outliers(self) -> list[str]:
+        """Name the samples whose colour is far more wrong than the others', the worst first."""
+        errors = self.items["ciede2000_d65"]
+        far = np.flatnonzero(errors > max(_PLAINLY_ANOTHER_COLOUR, 3 * np.median(errors)))
+        return [self.truth.names[index] for index in far[np.argsort(-errors[far])]]
+
     def widening(self) -> float:
         """Return the factor, at least 1, by which the interval must grow to cover these samples."""
         assert self.half_widths is not None
         errors = np.abs(self.predicted - self.truth.values)
         return max(1.0, covering_factor(errors / self.half_widths))
+
+
+def sample_metrics(
+    truth: Float[AnyArray, "*#samples bands"],
+    predicted: Float[AnyArray, "*#samples bands"],
+    lights: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Return each sample's MSE, GoFC, and CIEDE2000 under each of `light_matrices`."""
+    scores = {"mse": ((predicted - truth) ** 2).mean(-1), "gfc": gfc(truth, predicted)}
+    for name, matrix in lights.items():
+        labs = cielab(truth, matrix), cielab(predicted, matrix)
+        scores[f"ciede2000_{name.lower()}"] = ciede2000(*labs)
+    return scores
+
+
+def light_matrices(wavelengths: Wavelengths) -> dict[str, Float[np.ndarray, "bands 3"]]:
+    """Return the matrix from reflectance to XYZ under each of `LIGHTS`."""
+    return _light_matrices(tuple(wavelengths))
+
+
+@cache
+def _light_matrices(wavelengths: tuple[float, ...]) -> dict[str, np.ndarray]:
+    return {light: xyz_matrix(np.array(wavelengths), illuminant(light)) for light in LIGHTS}
 
 
 def score_pairs(model: CalibratedModel, pairs: Pairs) -> SampleScores:

@@ -55,8 +55,16 @@ def check_target(path: Path, overwrite: bool) -> None:
     others = [_layer_file(path, name) for name in LAYERS] + [npy.sidecar(path)]
     others += [envi.data_file(path)] if FORMATS[path.suffix.lower()] is envi else []
     if not path.exists() and (taken := [other for other in others if other.exists()]):
-        raise InputError(f"{taken[0]} exists and belongs to something else; choose another --out")
+        raise InputError(
+            f"{taken[0]} belongs to something else, such as this cube in another format; "
+            f"give --out another name than {path.stem}"
+        )
     check_replaceable(path, overwrite)
+
+
+def is_stranger(path: Path) -> bool:
+    """Say whether a file is there that was not written as a reconstruction."""
+    return path.exists() and "label" not in _notes(path)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from jaxspec.errors import InputError
 from jaxspec.models.pixel import Estimate, PixelModel
 from jaxspec.models.trust import Gamut, Interval
-from jaxspec.regression.readings import Examples, estimate_gamma, group_duplicates
+from jaxspec.regression.readings import Examples, group_duplicates, linearization
 from jaxspec.regression.selection import AUTO, METHODS, Regressor, Selection, select
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.containers import Pairs, Wavelengths
@@ -57,9 +57,8 @@ def fit_calibration(
     y = pairs.spectra.values
     groups = _check(pairs, method)
     readings = np.hstack(list(pairs.readings.values())).clip(0)
-    white = readings.max(0)
-    cameras = zip(pairs.readings, np.split(readings / white, len(pairs.readings), 1), strict=True)
-    gamma = np.repeat([1.0 if name in linear else estimate_gamma(x, y) for name, x in cameras], 3)
+    known = [index for index, name in enumerate(pairs.readings) if name in linear]
+    white, gamma = linearization(readings, y, known)
     examples = Examples((readings / white) ** gamma, y, groups)
     selection = select(examples, method, rendered)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)

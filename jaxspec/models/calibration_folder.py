@@ -11,9 +11,10 @@ from jaxspec.errors import InputError
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.description import DESCRIPTION, read_description
 from jaxspec.models.trust import Gamut, Interval
-from jaxspec.regression.ensemble import Ensemble
+from jaxspec.regression.ensemble import Ensemble, Networks
 from jaxspec.regression.kernel import Kernel
 from jaxspec.regression.linear import Linear
+from jaxspec.regression.polynomial import Polynomial
 from jaxspec.runs.array_files import load_arrays, save_arrays
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
@@ -21,7 +22,9 @@ from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
 KIND = "calibration"
 ARRAYS = "arrays"
 
-_REGRESSORS = {"linear": Linear, "kernel": Kernel, "ensemble": Ensemble}
+_REGRESSORS = {
+    kind.__name__.lower(): kind for kind in (Linear, Kernel, Ensemble, Networks, Polynomial)
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,14 +36,22 @@ class Calibration:
     wavelengths: list[float]
     quantity: str = "reflectance"
     method: str
+    simulated: bool = False
+    """Whether the readings that it was fitted to were simulated."""
     cameras: dict[str, dict[str, Any]]
     """In the order of the model's channels."""
     charts: list[dict[str, Any]]
     data: list[str]
-    """Content hashes of the photographs or the readings that it was fitted to."""
+    """Content hashes of the photographs or the table that it was fitted to."""
     scores: dict[str, dict[str, float]]
     widening: dict[str, float]
     libraries: dict[str, str] = field(default_factory=library_versions)
+
+    @property
+    def label(self) -> str:
+        """What kind of estimate the model gives."""
+        kind = "reflectance for a simulated camera" if self.simulated else "calibrated reflectance"
+        return f"{kind} ({self.method})"
 
 
 def save_calibration(folder: Path, about: Calibration, model: CalibratedModel) -> None:

@@ -36,13 +36,31 @@ class Interval:
         held_out: Float[np.ndarray, "samples bands"],
         folds: Int[np.ndarray, " samples"],
     ) -> "Interval":
-        """Scale the interval to cover the held-out errors, as in conformal prediction."""
+        """Scale the interval to cover cross-validation's errors, as in conformal prediction."""
         known = np.asarray(encode(examples.x))
         squares = np.where(folds[:, None] == folds, np.inf, squared_distances(known, known)).min(1)
         distinct = np.unique(examples.groups, return_index=True)[1]
-        spacing = max(1e-3, float(np.sqrt(np.median(squares[distinct]))))
-        unit = cls(known, spacing, 1.0, np.ones(held_out.shape[1]))
-        errors = (np.abs(held_out - examples.y) / unit._width(squares, held_out)[:, None])[distinct]
+        return cls._covering(known, squares[distinct], examples.y[distinct], held_out[distinct])
+
+    @classmethod
+    def of_held_out(
+        cls,
+        training: Float[np.ndarray, "colours channels"],
+        x: Float[np.ndarray, "samples channels"],
+        y: Float[np.ndarray, "samples bands"],
+        predicted: Float[np.ndarray, "samples bands"],
+    ) -> "Interval":
+        """Scale the interval to cover the errors on samples that were not trained on."""
+        known = np.asarray(encode(training))
+        return cls._covering(known, squared_distances(encode(x), known).min(1), y, predicted)
+
+    @classmethod
+    def _covering(
+        cls, known: np.ndarray, squares: AnyArray, y: np.ndarray, predicted: np.ndarray
+    ) -> "Interval":
+        spacing = max(1e-3, float(np.sqrt(np.median(squares))))
+        unit = cls(known, spacing, 1.0, np.ones(y.shape[1]))
+        errors = np.abs(predicted - y) / unit._width(squares, predicted)[:, None]
         profile = np.quantile(errors, COVERAGE, axis=0) + 1e-9
         profile /= np.sqrt(np.mean(profile**2))
         return replace(unit, scale=covering_factor(errors / profile), profile=profile)

@@ -21,9 +21,9 @@ def layer_inputs(
     return inputs
 
 
-def forward(weights: Weights, x: Float[Array, "samples inputs"]) -> Float[Array, "samples outputs"]:
+def forward(weights: Weights, x: Float[Array, "inputs samples"]) -> Float[Array, "outputs samples"]:
     """Return the network's output for inputs scaled to about [-1, 1]."""
-    return layer_inputs(weights, x.T)[-1].T @ weights[-1]
+    return weights[-1].T @ layer_inputs(weights, x)[-1]
 
 
 def _with_ones(rows: Float[Array, "n samples"]) -> Float[Array, "n+1 samples"]:
@@ -31,17 +31,26 @@ def _with_ones(rows: Float[Array, "n samples"]) -> Float[Array, "n+1 samples"]:
 
 
 def pad_neurons(
-    layers: Sequence[Float[np.ndarray, "_ _"]], hidden: Sequence[int]
+    layers: Sequence[Float[np.ndarray, "_ _"]], sizes: Sequence[int]
 ) -> tuple[Float[np.ndarray, "_ _"], ...]:
-    """Widen the hidden layers to ``hidden`` with neurons whose weights in and out are all zero.
+    """Widen to ``sizes = (inputs, *hidden)`` with neurons whose weights in and out are all zero.
 
     Such a neuron has no gradient, so it stays zero and the network trains as if it were absent.
+    So does an input that reads zero.
     """
-    sizes = (len(layers[0]) - 1, *hidden, layers[-1].shape[1])
+    sizes = (*sizes, layers[-1].shape[1])
     padded = tuple(np.zeros((inputs + 1, outputs)) for inputs, outputs in pairwise(sizes))
     for wide, layer in zip(padded, layers, strict=True):
         wide[[*range(len(layer) - 1), -1], : layer.shape[1]] = layer
     return padded
+
+
+def trim_neurons(
+    stacked: Sequence[Float[np.ndarray, "networks _ _"]], sizes: Sequence[int]
+) -> list[Float[np.ndarray, "networks _ _"]]:
+    """Undo `pad_neurons` for networks of ``sizes = (inputs, *hidden, outputs)``."""
+    shapes = zip(stacked, pairwise(sizes), strict=True)
+    return [layer[:, [*range(inputs), -1], :outputs] for layer, (inputs, outputs) in shapes]
 
 
 def coefficient_count(sizes: Sequence[int]) -> int:

@@ -28,15 +28,14 @@ class Polynomial:
     """One polynomial a band, in the scaled readings."""
 
     degree: int
-    scaling: Scaling
+    centre: Float[np.ndarray, "1 inputs"]
+    scale: Float[np.ndarray, "1 inputs"]
     coefficients: Float[np.ndarray, "terms bands"]
     """Terms are by degree, then as `itertools.combinations_with_replacement` gives them."""
 
-    def __call__(
-        self, x: Float[np.ndarray, "samples inputs"]
-    ) -> Float[np.ndarray, "samples bands"]:
+    def __call__(self, x: Float[AnyArray, "samples inputs"]) -> Float[AnyArray, "samples bands"]:
         """Return the spectra for readings in the units of the fit."""
-        return np.asarray(monomials(self.scaling.apply(x), self.degree)) @ self.coefficients
+        return monomials((x - self.centre) / self.scale, self.degree) @ self.coefficients
 
 
 def fit_polynomial(
@@ -58,9 +57,9 @@ def fit_polynomial(
             return np.asarray(jnp.linalg.lstsq(a, b)[0])
 
     if weights is None:
-        return Polynomial(degree, scaling, solve(terms, y))
+        return Polynomial(degree, *scaling, solve(terms, y))
     bands = [solve(w[:, None] * terms, w * band) for w, band in zip(weights.T, y.T, strict=True)]
-    return Polynomial(degree, scaling, np.stack(bands, -1))
+    return Polynomial(degree, *scaling, np.stack(bands, -1))
 
 
 def monomials(

@@ -1,5 +1,6 @@
 """What the calibration methods assume of their pairs: linear readings, and known duplicates."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,22 @@ def encode(linear: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
 def root(reflectance: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
     """Return the square root, with values below zero taken as zero."""
     return reflectance.clip(0) ** 0.5
+
+
+def linearization(
+    readings: Float[np.ndarray, "samples channels"],
+    spectra: Float[np.ndarray, "samples bands"],
+    linear: Container[int] = (),
+) -> tuple[Float[np.ndarray, " channels"], Float[np.ndarray, " channels"]]:
+    """Return the ``white`` and ``gamma`` that make ``(readings / white) ** gamma`` linear.
+
+    Each camera has three channels. ``linear`` numbers those that are known to need no power.
+    """
+    white = np.where(readings.max(0) > 0, readings.max(0), 1.0)
+    cameras = enumerate(np.split(readings / white, len(white) // 3, axis=1))
+    return white, np.repeat(
+        [1.0 if n in linear else estimate_gamma(x, spectra) for n, x in cameras], 3
+    )
 
 
 def estimate_gamma(

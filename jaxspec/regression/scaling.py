@@ -28,7 +28,3 @@ class Scaling(NamedTuple):
     def apply(self, values: Float[np.ndarray, "... n"]) -> Float[np.ndarray, "... n"]:
         """Return the scaled values."""
         return (values - self.centre) / self.scale
-
-    def invert(self, scaled: Float[np.ndarray, "... n"]) -> Float[np.ndarray, "... n"]:
-        """Return values in their original units."""
-        return scaled * self.scale + self.centre

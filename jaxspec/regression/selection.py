@@ -9,12 +9,13 @@ from jaxtyping import Float, Int
 from scipy.optimize import nnls
 
 from jaxspec.regression import linear
-from jaxspec.regression.ensemble import Ensemble, fit_ensemble
+from jaxspec.regression.ensemble import Networks, fit_ensemble
 from jaxspec.regression.kernel import Kernel, fit_kernel, fit_shape_kernel, fit_trend_kernel
+from jaxspec.regression.polynomial import Polynomial
 from jaxspec.regression.readings import Examples
 from jaxspec.runs.progress import progress
 
-Regressor = linear.Linear | Kernel | Ensemble
+Regressor = linear.Linear | Kernel | Networks | Polynomial
 AUTO = "auto"
 METHODS: dict[str, Callable[[Examples], Regressor]] = {
     "pseudo-inverse": linear.fit_pseudo_inverse,

@@ -30,3 +30,10 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
     with tqdm(desc=label, total=total, initial=done, disable=not on_terminal, leave=False) as bar:
         yield report
+
+
+def duration(seconds: float) -> str:
+    """Return a time to three digits, in a unit that suits it."""
+    units = [("days", 86400, 2), ("h", 3600, 2), ("min", 60, 5), ("s", 1, 1), ("ms", 1e-3, 0)]
+    name, size = next((name, size) for name, size, least in units if seconds >= least * size)
+    return f"{seconds / size:.3g} {name}"

@@ -1,14 +1,15 @@
-"""A run's folder: used by one process at a time, and by one choice of settings and data."""
+"""A run's folder: used by one run at a time, and by one choice of settings and data."""
 
 import json
 import shutil
+import textwrap
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import DRAFT_PREFIX, write_json
@@ -31,6 +32,7 @@ def claim_workdir(
     free_keys: Collection[str],
     outputs: Collection[str],
     overwrite: bool,
+    shard: tuple[int, int] = (0, 1),
 ) -> Iterator[None]:
     """Lock ``path`` for a new run, or for the continuation of the same one.
 
@@ -42,35 +44,53 @@ def claim_workdir(
         free_keys: Dotted keys of the settings that do not affect the result, and so may change.
         outputs: What the run writes there. ``overwrite`` deletes these and nothing else.
         overwrite: Start again, whatever run of this kind the folder holds.
+        shard: Which part of the run this is, and of how many. Only its other parts may be there.
     """
     if path.is_file():
         raise InputError(f"the workdir {path} is a file; give --workdir a folder")
     path.mkdir(parents=True, exist_ok=True)
     if not (path / _RECORD).exists() and (taken := [n for n in outputs if (path / n).exists()]):
         raise InputError(f"{path / taken[0]} is not from a jaxspec run; use another --workdir")
-    try:
-        lock = FileLock(path / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another run is using {path}; wait, or use another --workdir") from None
-    with lock:
-        record = {
-            "format_version": FORMAT_VERSION,
-            "command": command,
-            "config": json.loads(json.dumps(config)),
-            "data": dict(data),
-            "libraries": library_versions(),
-        }
-        if (path / _RECORD).exists():
-            saved = read_record(path / _RECORD)
-            if saved["command"] != command:
-                raise InputError(f"{path} holds a {saved['command']} run; use another --workdir")
-            if overwrite:
-                _delete([path / name for name in outputs])
-            else:
-                _refuse_changes(path, saved, record, free_keys)
-        _delete(list(path.glob(f"{DRAFT_PREFIX}*")))
-        write_json(path / _RECORD, record)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "config": json.loads(json.dumps(config)),
+        "data": dict(data),
+        "libraries": library_versions(),
+    }
+    lock = path / f"{_LOCK}-{shard[0]}-of-{shard[1]}"
+    with ExitStack() as held:
+        with one_at_a_time(path):
+            others = [other for other in path.glob(f"{_LOCK}-*") if _is_held(other)]
+            if lock in others or any(not other.name.endswith(f"-{shard[1]}") for other in others):
+                raise InputError(f"another run is using {path}; wait, or use another --workdir")
+            held.enter_context(FileLock(lock))
+            if (path / _RECORD).exists():
+                saved = read_run(path, command)
+                if overwrite:
+                    _delete([path / name for name in outputs])
+                else:
+                    refuse_changes(path, saved, record, free_keys)
+            if not others:
+                patterns = ("", *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/")))
+                _delete([draft for at in patterns for draft in path.glob(f"{at}{DRAFT_PREFIX}*")])
+            write_json(path / _RECORD, record)
         yield
+
+
+def one_at_a_time(path: Path) -> BaseFileLock:
+    """Return a lock for short work on what the shards in a workdir share."""
+    return FileLock(path / _LOCK)
+
+
+def read_run(path: Path, command: str) -> dict[str, Any]:
+    """Return the settings and the data's hashes of the run in a workdir, if it is of this kind."""
+    if not (path / _RECORD).is_file():
+        raise InputError(f"{path} is not the workdir of a {command} run: it has no {_RECORD}")
+    record = read_record(path / _RECORD)
+    if record["command"] != command:
+        raise InputError(f"{path} holds a {record['command']} run; use another workdir")
+    return record
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -90,20 +110,39 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in _LIBRARIES}
 
 
-def _refuse_changes(
-    path: Path, saved: dict[str, Any], wanted: dict[str, Any], free_keys: Collection[str]
+def refuse_changes(
+    path: Path,
+    saved: dict[str, Any],
+    wanted: dict[str, Any],
+    free_keys: Collection[str],
+    cure: str = _CURE,
 ) -> None:
+    """Refuse the run ``saved`` in ``path`` unless it is that ``wanted``, naming what differs."""
     old, new = _flatten(saved["config"]), _flatten(wanted["config"])
     if keys := [key for key in _differences(old, new) if key not in free_keys]:
-        changes = [f"{key} was {old.get(key)} and is now {new.get(key)}" for key in keys]
-        raise InputError(f"{path} holds a run with other settings: {_first_few(changes)}; {_CURE}")
+        changes = [
+            f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}" for key in keys
+        ]
+        raise InputError(f"{path} holds a run with other settings: {_first_few(changes)}; {cure}")
     old, new = saved["data"], wanted["data"]
     if names := _differences(old, new):
         changes = [
             f"{name} {'is new' if name not in old else 'is gone' if name not in new else 'differs'}"
             for name in names
         ]
-        raise InputError(f"{path} holds a run on other data: {_first_few(changes)}; {_CURE}")
+        raise InputError(f"{path} holds a run on other data: {_first_few(changes)}; {cure}")
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _shown(value: Any) -> str:
+    return textwrap.shorten(str(value), 60, placeholder=" ...")
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -61,11 +61,3 @@ def srgb_to_lab(linear: _Triples) -> _Triples:
 def daylight_srgb(spectra: Spectra) -> Float[np.ndarray, "samples 3"]:
     """Return linear sRGB under D65, unclipped."""
     return spectra.values @ srgb_matrix(spectra.wavelengths, illuminant("D65"))
-
-
-def ciede2000(first: Spectra, second: Spectra, light: Spectra) -> Float[np.ndarray, " samples"]:
-    """Return the colour difference of each pair of spectra, which share their bands."""
-    colour, matrix = colour_science(), xyz_matrix(first.wavelengths, light)
-    white = colour.XYZ_to_xy(matrix.sum(0))
-    labs = (colour.XYZ_to_Lab(spectra.values @ matrix, white) for spectra in (first, second))
-    return np.atleast_1d(colour.difference.delta_E_CIE2000(*labs))

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,9 @@ def camera(name: str) -> Spectra:
             return _as_spectra(colour_science().MSDS_CAMERA_SENSITIVITIES["Sigma SDMerill (NPL)"])
         case "canon_5d_mark_ii":
             return _rawtoaces_table("CANON_EOS_5DMark_II_RGB_Sensitivities.csv")
-    raise InputError(f"no camera is called {name!r}; the built-in ones are {', '.join(CAMERAS)}")
+    raise InputError(
+        f"no camera is called {name!r}; give a .json or .csv file, or one of {', '.join(CAMERAS)}"
+    )
 
 
 def black_body(kelvin: float, wavelengths: Wavelengths) -> Float[np.ndarray, " bands"]:
@@ -76,9 +77,8 @@ def measured_reflectances(wavelengths: Wavelengths) -> Spectra:
 @functools.cache
 def colour_science() -> Any:
     """Return the ``colour`` package."""
-    # The import takes seconds, changes how NumPy prints, and warns that it cannot plot.
-    with np.printoptions(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message='"Matplotlib"')
+    # The import takes seconds, and changes how NumPy prints.
+    with np.printoptions():
         import colour
     return colour
 

@@ -1,6 +1,6 @@
 """Errors between true and predicted spectra. Bands are the last axis.
 
-All but `gfc` and `ssim` compute with the library of their arguments, NumPy or JAX, so that
+All but `ssim` compute with the library of their arguments, NumPy or JAX, so that
 training and scoring share one formula.
 """
 
@@ -10,6 +10,8 @@ import chex
 import numpy as np
 from jaxtyping import Array, Float
 from scipy.ndimage import gaussian_filter
+
+from jaxspec.spectra.arrays import AnyArray
 
 Values = TypeVar("Values", bound=Float[np.ndarray, "... bands"] | Float[Array, "... bands"])
 Scalar = Float[Array, ""] | np.floating
@@ -60,11 +62,12 @@ def sam(truth: Values, prediction: Values) -> Scalar:
 
 
 def gfc(
-    truth: Float[np.ndarray, "samples bands"], prediction: Float[np.ndarray, "samples bands"]
-) -> Float[np.ndarray, " samples"]:
+    truth: Float[AnyArray, "*#samples bands"], prediction: Float[AnyArray, "*#samples bands"]
+) -> Float[AnyArray, "*samples"]:
     """Return each pair's goodness-of-fit coefficient: their cosine, or 0 if either is all zero."""
-    lengths = np.linalg.norm(truth, axis=1) * np.linalg.norm(prediction, axis=1)
-    return np.abs(np.sum(truth * prediction, 1)) / np.where(lengths > 0, lengths, 1)
+    xp = truth.__array_namespace__()
+    lengths = xp.linalg.norm(truth, axis=-1) * xp.linalg.norm(prediction, axis=-1)
+    return abs((truth * prediction).sum(-1)) / xp.where(lengths > 0, lengths, 1)
 
 
 def ssim(

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 
 class Sizes(NamedTuple):
@@ -30,6 +30,18 @@ class Split(NamedTuple):
     validation: Int[np.ndarray, "*repeats _"]
     test: Int[np.ndarray, "*repeats _"]
     independent: Int[np.ndarray, "*repeats _"]
+
+    def undivided(self) -> "Split":
+        """Of several repeats, return one that trains on their whole learning set."""
+        learning = np.sort(np.hstack(self[:3])[:1])
+        return Split(learning, learning[:, :0], learning[:, :0], self.independent[:1])
+
+    def masks(self, samples: int) -> Bool[np.ndarray, "models 4 samples"]:
+        """Of several repeats, return where each set lies."""
+        masks = np.zeros((len(self.training), len(self), samples), bool)
+        for index, rows in enumerate(self):
+            np.put_along_axis(masks[:, index], rows, True, axis=1)
+        return masks
 
 
 def learning_set_size(samples: int, percent: float) -> int:

@@ -19,6 +19,7 @@ from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import DivergedError
 from jaxspec.evaluation.scenes import mean_mrae
 from jaxspec.models.network import NetworkModel
+from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
 from jaxspec.runs.progress import progress
 from jaxspec.training.journal import open_journal
@@ -50,9 +51,16 @@ def train_network(
     synthetic = valid[0].synthetic
 
     def validate(state: TrainState) -> float:
-        weights = jax.device_put(state["weights"], jax.local_devices()[0])
+        weights = jax.tree.map(lambda leaf: leaf.addressable_data(0), state["weights"])
         model = NetworkModel(nnx.merge(graph, weights), valid[0].wavelengths)
-        return mean_mrae(model, valid)
+        mine = valid[jax.process_index() :: jax.process_count()]
+        return processes.total(len(mine) / len(valid) * mean_mrae(model, mine) if mine else 0.0)
+
+    def save_is_due(step: int, saved_at: float) -> bool:
+        # Clocks differ, so several processes must agree, which is too slow for every step.
+        if jax.process_count() > 1 and step % config.log_every:
+            return False
+        return processes.total(time.monotonic() - saved_at >= config.save_every_seconds) > 0
 
     with open_checkpoints(workdir, writer=True) as checkpoints:
         start = checkpoints.latest() or 0
@@ -61,12 +69,11 @@ def train_network(
             state = checkpoints.load(start, state)
         if start < steps:
             # Compiled here, so that the time left is estimated from steps alone.
-            advance = advance.lower(
-                state, *jax.device_put(sampler.batch(start), division.batch)
-            ).compile()
+            first = processes.place(sampler.batch(start), division.batch)
+            advance = advance.lower(state, *first).compile()
             logger.info("compiled; training")
         with (
-            open_journal(workdir, start, synthetic) as record,
+            processes.by_the_leader(open_journal(workdir, start, synthetic)) as record,
             progress("steps", steps, start) as report,
             closing(prefetch(sampler.batch, range(start, steps), division.batch)) as batches,
         ):
@@ -78,13 +85,14 @@ def train_network(
                     losses.add(step, loss)
                     report(step - 1)
                     validating = step % config.validate_every == 0 or step == steps
-                    saving = validating or time.monotonic() - saved_at >= config.save_every_seconds
+                    saving = validating or save_is_due(step, saved_at)
                     metrics = {}
                     if saving or step % config.log_every == 0 or step == 1:
                         metrics = losses.summarise() | {"learning_rate": float(schedule(step - 1))}
                         if validating:
                             metrics["valid_mrae"] = validate(state)
-                        record(step, metrics)
+                        if record:
+                            record(step, metrics)
                         _log(step, steps, metrics, synthetic)
                     if saving:
                         _save(checkpoints, step, state, metrics.get("valid_mrae"))

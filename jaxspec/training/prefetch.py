@@ -7,6 +7,8 @@ from typing import Any
 
 import jax
 
+from jaxspec.runs.processes import place
+
 
 def prefetch(
     batch_at: Callable[[int], Any], steps: range, sharding: jax.sharding.Sharding, depth: int = 2
@@ -15,7 +17,7 @@ def prefetch(
     pending: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(1) as pool:
         for step in steps:
-            pending.append(pool.submit(lambda step: jax.device_put(batch_at(step), sharding), step))
+            pending.append(pool.submit(lambda step: place(batch_at(step), sharding), step))
             if len(pending) > depth:
                 yield pending.popleft().result()
         while pending:

@@ -1,4 +1,4 @@
-"""The jitted training step, which shares each batch among the local devices."""
+"""The jitted training step, which shares each batch among the devices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float
 
-from jaxspec.runs import devices
+from jaxspec.errors import InputError
+from jaxspec.runs import devices, processes
 from jaxspec.spectra.metrics import mrae
 
 # Pixels whose activations a device holds at once. DRN-DA's take about 0.12 MB each in float32.
@@ -47,10 +48,13 @@ class Division:
         if limit is None:
             limit = (_CPU_PIXELS if devices.on_cpu() else _ACCELERATOR_PIXELS) // patch_size**2
         # With less work than that on each, keeping the devices in step costs more than it gains.
-        useful = max(1, batch_size * patch_size**2 // _CPU_PIXELS)
-        count = _largest_divisor(batch_size, min(useful, jax.local_device_count()))
-        mesh = Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
-        return cls(mesh, _largest_divisor(batch_size // count, max(1, limit)))
+        useful = max(1, batch_size * patch_size**2 // _CPU_PIXELS // jax.process_count())
+        if batch_size % (hosts := jax.process_count()):
+            raise InputError(f"{hosts} processes cannot share config.batch_size, {batch_size}")
+        count = _largest_divisor(batch_size // hosts, min(useful, jax.local_device_count()))
+        chosen = [one for host in range(hosts) for one in jax.local_devices(host)[:count]]
+        mesh = Mesh(np.array(chosen), (_AXIS,))
+        return cls(mesh, _largest_divisor(batch_size // mesh.size, max(1, limit)))
 
     @property
     def state(self) -> NamedSharding:
@@ -67,7 +71,7 @@ def start_state(
     weights: Any, optimizer: optax.GradientTransformation, division: Division
 ) -> TrainState:
     """Return the state before the first step, on the devices."""
-    weights = jax.device_put(weights, division.state)
+    weights = processes.place(weights, division.state)
     moments = jax.jit(optimizer.init, out_shardings=division.state)(weights)
     return {"weights": weights, "optimizer": moments}
 

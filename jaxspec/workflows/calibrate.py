@@ -65,8 +65,11 @@ def calibrate(
         charts, checks = (
             observe_or_show(one, white, out) for one in (source.charts, source.checks)
         )
-        if set(hashes(charts)) & set(hashes(checks)):
-            raise InputError("a check must be another photograph than those of the calibration")
+        fitted = np.vstack([one.chart.colours for one in charts])
+        if any(one.chart.is_among(fitted) for one in checks):
+            raise InputError(
+                "a check must be another chart; the fitted one would flatter the model"
+            )
         cameras = describe_cameras(charts, source.flats)
         pairs, clipped = unclipped(read_patches(charts, cameras))
         data = hashes(charts)
@@ -143,7 +146,7 @@ def _describe(
     charts: list[Observation],
     data: list[str],
 ) -> calibration_folder.Calibration:
-    seen: Any = [asdict(next(iter(one.sightings.values())).chart) for one in charts]
+    seen: Any = [asdict(one.chart) for one in charts]
     scores = {"cross_validation": findings.cross_validation[findings.method], **findings.checks}
     return calibration_folder.Calibration(
         wavelengths=model.wavelengths.tolist(),

@@ -93,6 +93,8 @@ def table_readings(
 ) -> dict[str, np.ndarray]:
     """Return the model's input for a table's readings, by default in the calibration's units."""
     result = {}
+    if set(cameras) < set(readings):
+        readings = {name: readings[name] for name in cameras}
     for name, values in by_camera(readings, cameras).items():
         result[name] = cameras[name].readings(scaled(values, full_scale, cameras[name].full_scale))
     return result

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxspec.capture.observations import read_patches, shared_bands
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
@@ -27,6 +29,8 @@ class Check:
     interval: str
     seen: bool
     """Whether the model was fitted to this very data."""
+    same_chart: bool
+    """Whether it was fitted to these patches, in whatever photograph."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that ``evaluate --json`` writes."""
@@ -62,6 +66,7 @@ def check(
     about, calibrated = load_calibration(Path(model))
     cameras = chart_data.saved_cameras(about)
     clipped: list[str] = []
+    same_chart = False
     if isinstance(data, Plan):
         shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
         observations = chart_data.observe_or_show(shots, white, Path(model))
@@ -69,6 +74,8 @@ def check(
         everything, matched = patches.pairs, patches.matched
         hashes = chart_data.hashes(observations)
         pairs, clipped = chart_data.unclipped(patches)
+        fitted = np.reshape([colour for one in about.charts for colour in one["colours"]], (-1, 3))
+        same_chart = any(one.chart.is_among(fitted) for one in observations)
     else:
         table = data if isinstance(data, Pairs) else read_table(Path(data), white)
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
@@ -83,4 +90,4 @@ def check(
         )
     calibrated, interval = chart_data.with_interval(about, calibrated, matched)
     scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
-    return Check(scores, clipped, with_clipped, matched, interval, seen)
+    return Check(scores, clipped, with_clipped, matched, interval, seen, same_chart)

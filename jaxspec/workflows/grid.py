@@ -1,30 +1,88 @@
 """Train and score a grid of small networks and polynomials on colour chips."""
 
+import hashlib
 import logging
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from jaxspec.datasets import chips
-from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
-from jaxspec.io.tables import read_table
-from jaxspec.regression.levenberg_marquardt import Rules
-from jaxspec.runs import settings
-from jaxspec.runs.atomic import atomic_path
-from jaxspec.runs.workdir import claim_workdir
-from jaxspec.spectra.colour_tables import CAMERAS
-from jaxspec.spectra.containers import Pairs, describe_bands, wavelength_range
-from jaxspec.study.cells import plan_cells
-from jaxspec.study.runner import run_cells
+from jaxspec.runs.workdir import claim_workdir, one_at_a_time
+from jaxspec.spectra.containers import Pairs, describe_bands
+from jaxspec.study import costs, findings, profiling
+from jaxspec.study.cells import SOLVERS, Cell
+from jaxspec.study.data import StudyData, load_data
+from jaxspec.study.loading import load_study
+from jaxspec.study.plan import assign_shards, plan_cells
+from jaxspec.study.protocol import FREE_KEYS, Protocol, check_config
+from jaxspec.study.runner import Runner
+from jaxspec.study.store import OUTPUTS, RESULTS, Store
 
-RESULTS = "results.parquet"
-_CELLS = "cells"
+Shard = tuple[int, int]
+"""Which part, and of how many. Parts may be counted from 0 or from 1: part N is part 0."""
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GridPlan:
+    """What a grid, or one shard of it, would fit."""
+
+    data: StudyData
+    protocol: Protocol
+    shards: dict[Cell, int]
+    """Every cell of the whole grid, in the order of the results, with its shard."""
+    cells: list[Cell]
+    """Those of this shard."""
+
+    def model_counts(self) -> dict[str, int]:
+        """Count the models of each kind."""
+        counts: Counter[str] = Counter()
+        for cell in self.cells:
+            for method, count in self.protocol.model_counts(cell).items():
+                depth = "two-layer" if cell.hidden2 else "one-layer"
+                counts[f"{depth} network" if method in SOLVERS else method] += count
+        return dict(counts.most_common())
+
+    def core_seconds(self) -> float:
+        """Estimate the time on one CPU core."""
+        return costs.core_seconds(self.cells, self.protocol.repeats)
+
+    def describe(self) -> str:
+        """Return two lines: the data, and the models."""
+        pairs, counts = self.data.pairs, self.model_counts()
+        kinds = ", ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in counts.items())
+        return (
+            f"{len(pairs.spectra.values)} samples, {describe_bands(pairs.spectra.wavelengths)}, "
+            f"{'simulated' if pairs.simulated else 'measured'} readings\n"
+            f"{sum(counts.values()):,} models in {len(self.cells):,} cells: {kinds or 'none'}"
+        )
+
+
+def plan_grid(
+    config: ConfigDict, data: str | Path | Pairs | None = None, shard: Shard = (0, 1)
+) -> GridPlan:
+    """Check a config and its data, and list the work. Nothing is written."""
+    check_config(config)
+    index, count = shard
+    if not 0 <= index <= count or count < 1:
+        raise InputError(f"--shard I/N needs an I from 0 to N, not {index}/{count}")
+    loaded, shapes = load_data(config, data), None
+    if config.profile.study:
+        study = load_study([Path(config.profile.study)])
+        if not study.plan.finished.all():
+            raise InputError(
+                f"the study in {config.profile.study} is not finished; resume it first"
+            )
+        shapes = partial(profiling.neighbourhood, findings.profile(study, (config.profile.reach,)))
+    cells = plan_cells(config, loaded.choices, len(loaded.pairs.spectra.values), shapes)
+    shards = assign_shards(cells, count)
+    mine = [cell for cell in cells if shards[cell] == index % count]
+    return GridPlan(loaded, Protocol.of(config), shards, mine)
 
 
 def grid(
@@ -32,72 +90,44 @@ def grid(
     workdir: str | Path,
     data: str | Path | Pairs | None = None,
     overwrite: bool = False,
+    shard: Shard = (0, 1),
 ) -> pd.DataFrame:
-    """Run or resume a grid, and return its results, one row a model.
+    """Run or resume a grid, and return all that its workdir then holds, one row a model.
 
     Args:
         config: See ``configs/munsell.py``.
-        workdir: Receives ``results.parquet``, and each cell as it finishes.
+        workdir: Receives ``results.parquet``, and each cell with its best model as it finishes.
         data: A spectra table, a pairs table, or `Pairs`; by default the Munsell chips. Spectra
             without readings are photographed in simulation.
         overwrite: Discard the grid that the workdir holds.
+        shard: The part of the cells to fit. The parts may share a workdir.
     """
-    _check(config)
-    workdir = Path(workdir)
-    pairs = load_pairs(config, data)
-    cells = plan_cells(config, pairs)
-    hashes = {f"{name} (readings)": content_hash(values) for name, values in pairs.readings.items()}
-    hashes["the table of spectra"] = content_hash(
-        np.vstack([pairs.spectra.wavelengths, pairs.spectra.values])
-    )
+    plan, store, (index, count) = plan_grid(config, data, shard), Store(Path(workdir)), shard
+    if overwrite and count > 1:
+        raise InputError("--overwrite would discard the other shards' work; use another --workdir")
+    identity, spectra = plan.data.identity(), plan.data.pairs.spectra
+    if config.profile.study:
+        keys = " ".join(cell.key for cell in plan.shards)
+        identity["the profile"] = hashlib.sha256(keys.encode()).hexdigest()
     with claim_workdir(
-        workdir,
+        store.workdir,
         command="grid",
         config=config.to_dict(),
-        data=hashes,
-        free_keys=(),
-        outputs=(RESULTS, _CELLS),
+        data=identity,
+        free_keys=FREE_KEYS,
+        outputs=OUTPUTS,
         overwrite=overwrite,
+        shard=(index % count, count),
     ):
-        networks = config.repeats * sum(bool(cell.hidden) for cell in cells)
+        logger.info("%s", plan.describe())
+        samples, bands = spectra.values.shape
+        store.save_plan(plan.shards, shards=count, samples=samples, bands=bands)
+        Runner(plan.data, plan.protocol, store).run(plan.cells)
+        # So that the last shard to write has seen all the others' cells.
+        with one_at_a_time(store.workdir):
+            merged = store.merge(list(plan.shards))
+    if merged < len(plan.shards):
         logger.info(
-            "%d samples, %s, %s readings: %d networks and %d polynomials",
-            len(pairs.spectra.values),
-            describe_bands(pairs.spectra.wavelengths),
-            "simulated" if pairs.simulated else "the table's",
-            networks,
-            config.repeats * len(cells) - networks,
+            "%d of %d cells are finished; other shards hold the rest", merged, len(plan.shards)
         )
-        rules = Rules(**config.lm)
-        results = run_cells(cells, pairs, config.repeats, config.seed, rules, workdir / _CELLS)
-        with atomic_path(workdir / RESULTS) as draft:
-            results.to_parquet(draft)
-    return results
-
-
-def load_pairs(config: ConfigDict, data: str | Path | Pairs | None = None) -> Pairs:
-    """Return the readings and spectra on which `grid` would run."""
-    bands = config.data.wavelengths
-    if data is None:
-        pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
-    else:
-        pairs = data if isinstance(data, Pairs) else read_table(Path(data), config.data.white)
-    if pairs.readings and config.simulation.noise:
-        raise InputError("config.simulation.noise is for spectra alone, but the data has readings")
-    if not pairs.readings:
-        pairs = chips.photograph(pairs.spectra, CAMERAS, seed=config.seed, **config.simulation)
-    if bands is None:
-        return pairs
-    return replace(pairs, spectra=pairs.spectra.resample(wavelength_range(*bands)))
-
-
-def _check(config: ConfigDict) -> None:
-    settings.require_keys(config, "grid", "hidden", "lm")
-    settings.require_at_least(config, 1, "repeats", "lm.max_epochs", "lm.patience")
-    settings.require_at_least(config, 0, "seed", "simulation.noise", "lm.min_gradient")
-    settings.require_at_least(config, 1000, "simulation.kelvin")
-    # Or else a rejected step would be tried for ever.
-    settings.require_at_least(config, 1.01, "lm.mu_increase")
-    settings.require_at_least(config, 1e-30, "lm.mu", "lm.mu_min")
-    settings.require_positive(config, "data.white", "lm.mu_decrease", "lm.mu_max")
-    settings.require_band_range(config, "data.wavelengths")
+    return pd.read_parquet(store.workdir / RESULTS) if merged else pd.DataFrame()

@@ -60,6 +60,7 @@ def reconstruct_to_files(
     """Write each picture's cube to the path that is its key, in memory that its size does not set.
 
     The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat`` or ``.npy``.
+    A picture that is refused does not stop the others.
     """
     inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
     for out in pictures:
@@ -67,8 +68,19 @@ def reconstruct_to_files(
             raise InputError(f"{out} is one of the photographs; choose another --out")
         cube_sets.check_target(out, overwrite)
     recovery = load_recovery(None if model is None else Path(model), Options(**options))
+    refusals = []
     for out, picture in pictures.items():
-        _write(recovery(_read(picture)), out)
+        try:
+            _write(recovery(_read(picture)), out)
+        except InputError as error:
+            if len(pictures) == 1:
+                raise
+            logger.info("%s is not written: %s", out, error)
+            refusals.append(error)
+    if refusals:
+        raise InputError(
+            f"{len(refusals)} of {len(pictures)} were not written; first, {refusals[0]}"
+        )
 
 
 def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, Path]:
@@ -84,7 +96,11 @@ def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, P
         raise InputError(f"two photographs are called {twice[0]}; give them in separate commands")
     if out.resolve() in {path.resolve() for path in inputs}:
         raise InputError("--out must be another folder than that of the photographs")
-    return {out / f"{file.stem}{suffix}": file for file in files}
+    named = {out / f"{file.stem}{suffix}": file for file in files}
+    # The user never typed these names, so not even --overwrite may replace another's file.
+    if taken := [path for path in named if cube_sets.is_stranger(path)]:
+        raise InputError(f"{taken[0]} exists and is not a reconstruction; choose another --out")
+    return named
 
 
 def _photographs_in(folder: Path) -> list[Path]:

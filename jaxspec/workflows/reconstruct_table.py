@@ -53,6 +53,7 @@ def reconstruct_table(
         estimate = calibrated.formula(np.hstack(list(inputs.values())))
         half_widths, wavelengths = calibrated.half_widths(estimate), calibrated.wavelengths
         outside = np.count_nonzero(np.asarray(estimate.outside_gamut))
+        logger.info("%s", about.label)
         logger.info("%d of %d samples outside the gamut; %s", outside, len(names), interval)
     spectra, headings = np.asarray(estimate.spectra, float), [f"{nm:g}" for nm in wavelengths]
     if outputs:

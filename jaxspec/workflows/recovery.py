@@ -129,7 +129,7 @@ def _calibrated(folder: Path, options: Options) -> Recovery:
             return model.estimate(np.hstack([camera.readings(part) for camera, part in parts]))
 
         notes = {
-            "label": f"calibrated reflectance ({about.method})",
+            "label": about.label,
             "quantity": about.quantity,
             "greys_matched": all(matched),
             "interval": interval,
@@ -156,7 +156,13 @@ def _as_exposed(
     camera, matched = camera.for_photograph(photo, [seen] if seen else [])
     if seen and matched:
         logger.info("%s: tones matched by the greys of %s", photo.name, seen.chart.name)
-    elif camera.tones is not None:
+    elif not camera.can_check(photo):
+        logger.info(
+            "%s: no greys used and no EXIF to compare, so camera, exposure, processing and light "
+            "are unchecked; they must be as in the calibration",
+            photo.name,
+        )
+    else:
         logger.info("%s: no greys used, so the light must be as in the calibration", photo.name)
     return camera, matched
 

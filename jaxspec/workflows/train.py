@@ -18,7 +18,7 @@ from jaxspec.models.description import DESCRIPTION
 from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
 from jaxspec.networks.build import build_network, parameter_count
-from jaxspec.runs import checkpoints
+from jaxspec.runs import checkpoints, processes
 from jaxspec.runs.workdir import claim_workdir
 from jaxspec.spectra.containers import describe_bands
 from jaxspec.training import journal
@@ -77,7 +77,7 @@ def train(
         for scene in splits[split]
     }
     hashes["the list of wavelengths"] = " ".join(f"{nm:g}" for nm in first.wavelengths)
-    with claim_workdir(
+    claim = claim_workdir(
         workdir,
         command="train",
         config=config.to_dict(),
@@ -85,7 +85,8 @@ def train(
         free_keys=FREE_KEYS,
         outputs=(checkpoints.FOLDER, DESCRIPTION, journal.LINES, journal.EVENTS),
         overwrite=overwrite,
-    ):
+    )
+    with processes.by_the_leader(claim):
         logger.info(
             "%s %sscenes; %s; RGB %s",
             ", ".join(f"{len(scenes)} {split}" for split, scenes in splits.items()),
@@ -97,7 +98,8 @@ def train(
         )
         size, device = parameter_count(network), jax.devices()[0].device_kind
         logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{steps:,}", device)
-        _describe(config, splits).save(workdir)
+        if processes.is_leader():
+            _describe(config, splits).save(workdir)
         best = train_network(config, steps, network, sampler, splits["valid"], workdir)
     return Trained(*best, test_scenes=len(splits["test"]))
 

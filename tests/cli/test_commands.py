@@ -73,7 +73,7 @@ def test_grid_on_the_munsell_chips(run):
     assert status == 0
     assert "1268 samples, 36 bands, 380-730 nm" in out
     assert "nikon_5100, learning set of 127, simulated readings" in out
-    assert "chosen: lm 6" in out
+    assert "chosen: lm-6" in out
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,11 @@ def test_grid_on_the_munsell_chips(run):
         ("train --config configs/drnda.py --data .", "holds no scenes"),
         ("grid --config configs/munsell.py --data missing.csv", "missing.csv: No such file"),
         ("grid --config configs/drnda.py", "not for grid"),
+        ("grid --config configs/munsell.py --shard 3/2", "from 0 to N"),
+        ("grid --config configs/munsell.py --shard 0/2 --overwrite", "other shards"),
+        ("grid --config configs/munsell.py --config.cameras=none.json", "No such file"),
+        ("train --config configs/drnda.py --process 0/2", "--coordinator"),
+        ("report .", "not the workdir of a grid"),
         ("evaluate .", "not a model folder"),
         ("render a.npy --out a.png --config.steps=1", "takes no --config"),
         ("evaluate", "MODEL"),

@@ -50,6 +50,18 @@ def test_a_folder_of_ordinary_photographs_renders_back(run, tmp_path, rng):
         assert np.abs(np.array(Image.open(f"{name}.png"), int) - pixels).mean() < tolerance
 
 
+def test_a_bad_photograph_spares_the_rest_and_strangers_files_stay(run):
+    for folder in ("in", "masters"):
+        Path(folder).mkdir()
+    for name, mode in {"in/a.png": "L", "in/b.png": "RGB", "masters/b.tif": "RGB"}.items():
+        Image.new(mode, (4, 4)).save(name)
+    status, _, err = run("reconstruct", "in", "--out", "cubes")
+    assert (status, "1 of 2" in err, Path("cubes/b.hdr").exists()) == (1, True, True)
+    err = run("reconstruct", "in/b.png", "--out", "masters", "--format", "tif", "--overwrite")[2]
+    assert "not a reconstruction" in err
+    assert Image.open("masters/b.tif").mode == "RGB"
+
+
 def test_one_wavelength_and_a_colour_cast(run):
     np.save("a.npy", np.tile(np.float32([0.2, 0.2, 0.2, 0.2, 0.8]), (2, 3, 1)))
     command = "render", "a.npy", "--wavelengths", "400,800,100", "--out", "a.png", "--overwrite"
@@ -66,6 +78,7 @@ def test_a_grey_ramp_corrects_the_exposure(run, studio):
     simulated.save_photo("a.jpg", simulated.photograph(scene, exposure=0.4), "One", 0.005)
     command = "reconstruct", "a.jpg", "--model", studio / "model", "--out", "a.npy"
     assert "-1.0 stops" in run(*command)[2]
+    assert "3 even patches" in run(*command, "--ramp", "140,20,20,20", "--greys", "0.8,0.4,0.05")[2]
     assert run(*command, "--ramp", "140,20,20,20", "--greys", "0.8,0.4,0.2,0.05")[0] == 0
     assert simulated.rmse(np.load("a.npy"), scene) < 0.035
 
@@ -109,6 +122,7 @@ def test_a_network_takes_an_ordinary_photograph_in_tiles(run, trained):
         ("calibrate S/chart.jpg --reference S/chart.csv --corners 1,2 --out m", "takes X,Y"),
         ("calibrate S/painting.jpg --reference S/chart.csv --out m", "give --corners"),
         ("evaluate S/model --data S/chart.jpg --reference S/chart.csv", "this very data"),
+        ("evaluate S/model --data S/second.jpg --json S/second.csv --overwrite", "another name"),
         ("reconstruct S/painting.jpg --out a.png", ".hdr"),
         ("reconstruct S/painting.jpg --out a.hdr --crop 0,0,900,10", "800x600"),
         ("reconstruct S/painting.jpg --out a.hdr --flat S/chart.jpg", "from calibrate"),

@@ -2,39 +2,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 
 from jaxspec.regression import mlp
-from jaxspec.regression.levenberg_marquardt import Rules, Samples, Stop, train_networks
+from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve
+from jaxspec.regression.solver import Stop
 from tests.references.dense_lm import dense_step, network
+from tests.regression.problems import member, problems, relative_distance
 
 
 @pytest.fixture(autouse=True)
 def float64():
     with jax.enable_x64():
         yield
-
-
-def problems(count, sizes, samples=60, noise=0.1):
-    """Stacked weights, training samples and validation samples of several different problems."""
-    rng = np.random.default_rng(0)
-    x = rng.uniform(-1, 1, (count, samples + 20, sizes[0]))
-    y = np.sin(x @ rng.normal(size=(count, sizes[0], sizes[-1])))
-    y += rng.normal(0, noise, y.shape)
-    drawn = [mlp.nguyen_widrow(sizes, rng) for _ in range(count)]
-    weights = tuple(jnp.asarray(np.stack(layer)) for layer in zip(*drawn, strict=True))
-    sets = np.s_[:, :samples], np.s_[:, samples:]
-    return weights, *(Samples(jnp.asarray(x[rows].mT), jnp.asarray(y[rows].mT)) for rows in sets)
-
-
-def member(tree, index):
-    return jax.tree.map(lambda leaf: leaf[index], tree)
-
-
-def relative_distance(actual, expected):
-    actual, expected = ravel_pytree(actual)[0], ravel_pytree(expected)[0]
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("sizes", [(3, 24, 36), (3, 12, 24, 36), (9, 7, 4, 5), (1, 1, 1, 1)])
@@ -49,7 +30,7 @@ def test_the_step_equals_the_dense_step(sizes):
 
 @pytest.mark.parametrize("sizes", [(3, 8, 6), (3, 5, 7, 6)])
 def test_five_steps_in_a_batch_match_five_steps_alone(sizes):
-    batch, rules = problems(5, sizes), Rules(max_epochs=5)
+    batch, rules = problems(5, sizes), LevenbergMarquardt(max_epochs=5)
     together = train_networks(*batch, rules, lanes=3)
     assert together.epochs.tolist() == [5] * 5
     assert len(set(together.trials.tolist())) > 1, "the lanes should not move in lockstep"
@@ -62,13 +43,15 @@ def test_five_steps_in_a_batch_match_five_steps_alone(sizes):
 @pytest.mark.parametrize("lanes", [1, 2])
 def test_threads_change_no_bit(lanes):
     batch = jax.tree.map(lambda x: x.astype(jnp.float32), problems(5, (3, 8, 6)))
-    one, three = (train_networks(*batch, Rules(), lanes, threads) for threads in (1, 3))
+    one, three = (
+        train_networks(*batch, LevenbergMarquardt(), lanes, threads) for threads in (1, 3)
+    )
     jax.tree.map(np.testing.assert_array_equal, one, three)
 
 
 def test_whole_runs_match_a_plain_loop_over_the_dense_step():
     batch = problems(3, (2, 6, 3), noise=0.3)
-    state = train_networks(*batch, Rules(), lanes=2)
+    state = train_networks(*batch, LevenbergMarquardt(), lanes=2)
     assert state.stop.tolist() == [Stop.VALIDATION] * 3
 
     @jax.jit
@@ -90,15 +73,15 @@ def test_whole_runs_match_a_plain_loop_over_the_dense_step():
         assert relative_distance(member(state.best_weights, index), best) < 1e-6
 
 
-@pytest.mark.parametrize(("sizes", "hidden"), [((2, 5, 3), (6,)), ((2, 3, 4, 3), (6, 6))])
+@pytest.mark.parametrize(("sizes", "hidden"), [((2, 5, 3), (2, 6)), ((2, 3, 4, 3), (2, 6, 6))])
 def test_padded_networks_train_as_the_narrow_ones(sizes, hidden):
     def padded(stacked):
         networks = [mlp.pad_neurons(member(jax.device_get(stacked), i), hidden) for i in range(2)]
         return tuple(jnp.asarray(np.stack(layer)) for layer in zip(*networks, strict=True))
 
     weights, *samples = problems(2, sizes)
-    narrow = train_networks(weights, *samples, Rules(max_epochs=8))
-    wide = train_networks(padded(weights), *samples, Rules(max_epochs=8))
+    narrow = train_networks(weights, *samples, LevenbergMarquardt(max_epochs=8))
+    wide = train_networks(padded(weights), *samples, LevenbergMarquardt(max_epochs=8))
     assert wide.trials.tolist() == narrow.trials.tolist()
     np.testing.assert_allclose(wide.error, narrow.error, rtol=1e-8)
     assert relative_distance(wide.weights, padded(narrow.weights)) < 1e-6
@@ -107,15 +90,15 @@ def test_padded_networks_train_as_the_narrow_ones(sizes, hidden):
 def test_a_failed_step_is_rejected_and_spares_the_other_lanes():
     weights, training, validation = problems(2, (2, 6, 3))
     spoilt = training._replace(y=training.y.at[0, 0, 0].set(jnp.nan))
-    state = train_networks(weights, spoilt, validation, Rules())
-    assert state.stop.tolist() == [Stop.DAMPING, Stop.VALIDATION]
+    state = train_networks(weights, spoilt, validation, LevenbergMarquardt())
+    assert state.stop.tolist() == [Stop.STUCK, Stop.VALIDATION]
     assert relative_distance(member(state.best_weights, 0), member(weights, 0)) == 0
 
 
 def test_a_perfect_fit_stops_on_its_gradient():
     weights, training, validation = problems(2, (2, 6, 3))
-    solved = training._replace(y=jax.vmap(mlp.forward)(weights, training.x.mT).mT)
-    state = train_networks(weights, solved, validation, Rules())
+    solved = training._replace(y=jax.vmap(mlp.forward)(weights, training.x))
+    state = train_networks(weights, solved, validation, LevenbergMarquardt())
     assert state.stop.tolist() == [Stop.GRADIENT] * 2
     assert state.epochs.tolist() == [0, 0]
 
@@ -124,8 +107,3 @@ def test_nguyen_widrow_lengths(rng):
     hidden, _ = mlp.nguyen_widrow((3, 8, 4), rng)
     np.testing.assert_allclose(np.linalg.norm(hidden[:-1], axis=0), 1.4)
     np.testing.assert_allclose(np.abs(hidden[-1]), np.abs(np.linspace(-1.4, 1.4, 8)))
-
-
-def test_coefficient_counts_of_table_5():
-    assert mlp.coefficient_count((9, 3, 3, 36)) == 186
-    assert mlp.coefficient_count((9, 24, 48, 36)) == 3204

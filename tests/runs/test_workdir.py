@@ -64,6 +64,19 @@ def test_two_runs_cannot_share_a_workdir(tmp_path):
         claim(tmp_path)
 
 
+def test_only_the_other_shards_of_a_run_may_join_it(tmp_path):
+    with claim_workdir(tmp_path, **RUN, shard=(0, 2)), atomic_path(tmp_path / "result/a") as draft:
+        draft.write_text("being written")
+        claim(tmp_path, shard=(1, 2))
+        assert draft.exists()
+        for shard in [(0, 2), (1, 3), (0, 1)]:
+            with pytest.raises(InputError, match="another run"):
+                claim(tmp_path, shard=shard)
+    draft.write_text("left by a kill")
+    claim(tmp_path, shard=(1, 3))
+    assert not draft.exists()
+
+
 @pytest.mark.parametrize(
     ("text", "cure"), [('{"format_version": 99}', "upgrade"), ("{", "damaged")]
 )

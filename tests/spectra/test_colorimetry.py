@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from skimage.color import deltaE_ciede2000
 
+from jaxspec.evaluation.samples import SampleScores
 from jaxspec.spectra import colorimetry, metrics
 from jaxspec.spectra.colour_tables import colour_science, illuminant
 from jaxspec.spectra.containers import Spectra, wavelength_range
@@ -35,7 +36,7 @@ def test_ciede2000_matches_scikit_image():
     spectra = checker(10)
     tilted = Spectra(spectra.values * np.linspace(0.9, 1.1, 36), spectra.wavelengths, spectra.names)
     labs = (colorimetry.srgb_to_lab(colorimetry.daylight_srgb(one)) for one in (spectra, tilted))
-    actual = colorimetry.ciede2000(spectra, tilted, illuminant("D65"))
+    actual = SampleScores(spectra, tilted.values).items["ciede2000_d65"]
     np.testing.assert_allclose(actual, deltaE_ciede2000(*labs), atol=0.01)
 
 

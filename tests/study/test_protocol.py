@@ -1,7 +1,11 @@
 import numpy as np
 import pandas as pd
+import pytest
 
+from jaxspec.runs.configs import load_config
 from jaxspec.study.cells import Cell
+from jaxspec.study.costs import cost
+from jaxspec.study.plan import assign_shards, combine_cameras, plan_cells
 from jaxspec.study.ranking import choose_models
 from jaxspec.study.splits import Sizes, draw_split, learning_set_size
 
@@ -11,6 +15,34 @@ def test_set_sizes_of_the_paper():
     assert learning == [1171, 650, 390, 260, 195]
     assert [Sizes.of(1301, size).training for size in learning] == [820, 455, 273, 182, 136]
     assert Sizes.of(1301, 650) == (455, 97, 98, 651)
+
+
+def test_shards_cover_the_grid_at_even_costs():
+    config = load_config("configs/munsell.py:study").config
+    cells = plan_cells(config, ["a", "b", "a+b"], 1301)
+    shards = assign_shards(cells, 7)
+    loads = [sum(cost(cell) for cell in cells if shards[cell] == index) for index in range(7)]
+    assert sum(loads) == sum(map(cost, cells))
+    assert max(loads) < 1.01 * min(loads)
+    assert len({(cell.kin, shards[cell]) for cell in cells}) == len({cell.kin for cell in cells})
+
+
+@pytest.mark.parametrize(
+    ("wanted", "every", "expected"),
+    [
+        ("", False, "a b c a+b+c"),
+        ("", True, "a b c a+b a+c b+c a+b+c"),
+        ("c a", False, "c a"),
+        ("c a", True, "c a c+a"),
+        ("c a+b", True, "c a+b"),
+    ],
+)
+def test_choices_of_cameras(wanted, every, expected):
+    assert combine_cameras(wanted.split(), list("abc"), every) == expected.split()
+
+
+def test_a_models_folder_stays_inside_the_workdir():
+    assert Cell("../x+y", 50, "lm", 6, 9).folder == "50-..%2Fx+y/lm-6-9"
 
 
 def test_each_model_has_its_own_split_of_one_learning_set():

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -208,3 +209,37 @@ def test_overwriting_needs_asking_and_spares_other_files(studio, tmp_path):
         "pca",
         "mine",
     )
+
+
+@pytest.mark.parametrize("spoil", [0.4, np.linspace(0.3, 1, 16)], ids=["shaded", "covered"])
+def test_spoilt_greys_are_not_used(studio, spoil):
+    scene = chart_scene(classic())
+    clean = reconstruct(photograph(scene), studio / "model")
+    scene[385:, : 400 if np.ndim(spoil) == 0 else 215] *= spoil
+    spoilt = reconstruct(photograph(scene), studio / "model")
+    assert (clean.notes["greys_matched"], spoilt.notes["greys_matched"]) == (True, False)
+    assert rmse(spoilt.values[:380], clean.values[:380]) < 0.01
+
+
+def test_the_fitted_chart_is_no_check(studio, tmp_path):
+    again = save_photo(tmp_path / "a.png", photograph(chart_scene(classic())))
+    source = plan(studio / "chart.jpg", studio / "chart.csv")
+    with pytest.raises(InputError, match="another chart"):
+        calibrate(replace(source, checks=[Shot.of(again, studio / "chart.csv")]), tmp_path / "m")
+    assert check(studio / "model", plan(again, studio / "chart.csv")).same_chart
+    assert not check(
+        studio / "model", plan(studio / "second.jpg", studio / "second.csv")
+    ).same_chart
+
+
+def test_misplaced_rows_are_sorted_by_name_or_else_named(studio, tmp_path):
+    header, *rows = (studio / "chart.csv").read_text().splitlines()
+    named = [f"{'ABCD'[n // 6]}{n % 6 + 1},{row.partition(',')[2]}" for n, row in enumerate(rows)]
+    outliers = []
+    for lines in (named, rows):
+        lines[1], lines[5] = lines[5], lines[1]
+        (tmp_path / "a.csv").write_text("\n".join([header, *lines]))
+        source = plan(studio / "chart.jpg", tmp_path / "a.csv")
+        findings = calibrate(source, tmp_path / "m", "wiener", overwrite=True).findings
+        outliers.append(set(findings.cross_validation["wiener"].outliers()))
+    assert outliers == [set(), {"s1", "s5"}]

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -14,6 +16,7 @@ from jaxspec.datasets.patches import PatchSampler
 from jaxspec.errors import DivergedError, InputError
 from jaxspec.models.folder import load_model
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.devices import on_cpu
 from jaxspec.workflows.train import train
 from tests.builders import TINY, flags, write_scenes
 
@@ -83,6 +86,34 @@ def test_a_run_on_two_devices_resumes_on_one(tmp_path):
     assert [line["step"] for line in journal(tmp_path / "one")] == [1, 2, 4]
     for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
         assert one["loss"] == pytest.approx(two["loss"], rel=1e-4)
+
+
+def test_two_processes_train_as_one_does(tmp_path):
+    write_scenes(tmp_path / "scenes", 4, size=(64, 64))
+    settings = TINY | {"patch_size": "64", "batch_size": "4", "steps": "4", "validate_every": "2"}
+    settings |= {"optimizer.name": "adam", "optimizer.learning_rate": "1e-3"}
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    command = [sys.executable, "-m", "jaxspec.train", "--config", "configs/drnda.py:small"]
+    command += ["--data", tmp_path / "scenes", "--workdir", tmp_path / "two", *flags(settings)]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    both = [
+        subprocess.Popen([*command, "--coordinator", address, f"--process={i}/2"], env=environment)
+        for i in (0, 1)
+    ]
+    try:
+        config = load_config("configs/drnda.py:small", settings).config
+        train(config, tmp_path / "one", tmp_path / "scenes")
+        assert [process.wait(300) for process in both] == [0, 0]
+    finally:
+        for process in both:
+            process.kill()
+    for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
+        for metric in set(one) & {"loss", "valid_mrae"}:
+            assert one[metric] == pytest.approx(two[metric], rel=1e-4 if on_cpu() else 1e-2)
+    again = train(config, tmp_path / "two", tmp_path / "scenes")
+    assert again.valid_mrae == journal(tmp_path / "two")[-1]["valid_mrae"]
+    assert load_model(tmp_path / "two").step == 4
 
 
 def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_folder, tmp_path):

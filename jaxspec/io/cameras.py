@@ -1,0 +1,47 @@
+"""A camera's measured sensitivities."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.errors import InputError
+from jaxspec.io.tables import read_readings
+from jaxspec.spectra.containers import Spectra
+
+SUFFIXES = (".json", ".csv", ".tsv")
+
+
+def read_camera(path: Path) -> Spectra:
+    """Return R, G and B from rawtoaces' JSON, or from a table of ``wavelength,R,G,B``."""
+    wavelengths, values = _read_json(path) if path.suffix.lower() == ".json" else _read_table(path)
+    order = np.argsort(wavelengths)
+    if len(set(wavelengths)) < max(3, len(order)) or not np.isfinite(values).all():
+        raise InputError(f"{path} needs at least three wavelengths, each once, and finite values")
+    if wavelengths.min() > 500 or wavelengths.max() < 600:
+        raise InputError(f"{path} does not cover the visible range; give wavelengths in nm")
+    return Spectra(values[order].T, wavelengths[order], tuple("RGB"))
+
+
+def _read_json(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        content = json.loads(path.read_bytes())["spectral_data"]
+        channels = [name.upper() for name in content["index"]["main"]]
+        rows = content["data"]["main"]
+        values = np.array(list(rows.values()), float)[:, [channels.index(c) for c in "RGB"]]
+        return np.array(list(rows), float), values
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"{path} is not a camera's R, G and B in rawtoaces' JSON format") from None
+
+
+def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    labels, cameras = read_readings(path)
+    if len(cameras) > 1:
+        raise InputError(f"{path} holds {len(cameras)} cameras; give each a file of its own")
+    wavelengths = []
+    for label in labels:
+        try:
+            wavelengths.append(float(label.lower().removesuffix("nm").replace(",", ".")))
+        except ValueError:
+            raise InputError(f"{path}: {label!r} is not a wavelength in nm") from None
+    return np.array(wavelengths), next(iter(cameras.values()))

@@ -1,0 +1,46 @@
+"""The best model of a cell, as an ordinary model folder."""
+
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from jaxspec.capture.camera import Camera
+from jaxspec.evaluation.samples import SampleScores
+from jaxspec.models.calibrated import CalibratedModel
+from jaxspec.models.calibration_folder import Calibration, save_calibration
+from jaxspec.models.description import DESCRIPTION
+from jaxspec.models.trust import Gamut, Interval
+from jaxspec.runs.atomic import atomic_folder
+from jaxspec.spectra.containers import Spectra
+from jaxspec.study.data import StudyData
+from jaxspec.study.fitting import Fits, readings_of
+
+# Orbax numbers its saves with a counter that all threads share.
+_SAVING = Lock()
+
+
+def save_model(folder: Path, fits: Fits, index: int, data: StudyData) -> None:
+    """Save one of the fits, with an interval that is scaled on the independent set."""
+    cell, pairs, bands = fits.cell, data.pairs, data.pairs.spectra.wavelengths
+    white, gamma = (fits.linearization.get(key, np.ones(cell.inputs)) for key in ("white", "gamma"))
+    x = (readings_of(cell, pairs).clip(0) / white) ** gamma
+    known, held = x[fits.split.training[index]], fits.split.independent[index]
+    truth, predicted = pairs.spectra.values[held], fits.predictions[index, held].clip(0)
+    interval = Interval.of_held_out(known, x[held], truth, predicted)
+    members = {cell.name: (1.0, fits.models[index])}
+    model = CalibratedModel(bands, white, gamma, members, interval, Gamut.fit(known))
+    names = cell.cameras.split("+")
+    scores = SampleScores(Spectra(truth, bands, ("",) * len(held)), predicted).mean
+    about = Calibration(
+        wavelengths=bands.tolist(),
+        method=cell.name,
+        simulated=pairs.simulated,
+        cameras={name: Camera(data.full_scales[name]).to_json() for name in names},
+        charts=[],
+        data=[data.hashes[name] for name in names],
+        scores={"independent": scores},
+        widening={},
+    )
+    with _SAVING, atomic_folder(folder, last=DESCRIPTION) as draft:
+        save_calibration(draft, about, model)

@@ -1,0 +1,99 @@
+"""Which cells a config asks for, and which shard runs each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
+
+from ml_collections import ConfigDict
+
+from jaxspec.errors import InputError
+from jaxspec.regression.polynomial import feasible_degrees
+from jaxspec.study.cells import SOLVERS, Cell
+from jaxspec.study.costs import cost
+from jaxspec.study.splits import Sizes, learning_set_size
+
+Shapes = Callable[[str, int, str], Sequence[tuple[int, ...]]]
+"""Gives the hidden widths to try, for some cameras, a learning set's size and a solver."""
+
+_MOST_COMBINED = 3
+# With fewer groups of kin than this for each shard, the shards could not be balanced.
+_GROUPS_A_SHARD = 8
+
+
+def plan_cells(
+    config: ConfigDict, cameras: Sequence[str], samples: int, shapes: Shapes | None = None
+) -> list[Cell]:
+    """List every cell once. ``shapes`` takes the place of ``config.hidden``."""
+    listed = [_widths(shape) for shape in config.hidden]
+    wanted = {"lm" if method == "ensemble" else method for method in config.methods}
+    cells = []
+    for names, size in product(cameras, _learning_sizes(config, samples)):
+        for solver in (solver for solver in SOLVERS if solver in wanted):
+            hidden = shapes(names, size, solver) if shapes else listed
+            cells += [Cell(names, size, solver, *widths) for widths in hidden]
+        kernel = Cell(names, size, "kernel")
+        if "polynomial" in wanted:
+            degrees = feasible_degrees(kernel.inputs, Sizes.of(samples, size).training)
+            cells += [Cell(names, size, "polynomial", degree=degree) for degree in degrees]
+        if "kernel" in wanted:
+            cells.append(kernel)
+    if not cells:
+        raise InputError("the grid is empty; check config.learning_percents and config.hidden")
+    return list(dict.fromkeys(cells))
+
+
+def combine_cameras(wanted: Sequence[str], available: Sequence[str], every: bool) -> list[str]:
+    """Return the choices of cameras, each as names joined by ``+``.
+
+    ``wanted`` stands as it is, unless it is empty, or ``every`` is set and it joins no names.
+    """
+    for name in (name for choice in wanted for name in choice.split("+")):
+        if name not in available:
+            raise InputError(f"no camera is called {name!r}; the data has {', '.join(available)}")
+    names = list(dict.fromkeys(wanted or available))
+    if every and not any("+" in name for name in names):
+        counts = range(1, _MOST_COMBINED + 1)
+        return ["+".join(some) for count in counts for some in combinations(names, count)]
+    return names if wanted else list(dict.fromkeys([*names, "+".join(names)]))
+
+
+def assign_shards(cells: Sequence[Cell], count: int) -> dict[Cell, int]:
+    """Give each cell a shard from 0, the same on any machine, so that their costs are even."""
+    kin = defaultdict(list)
+    for cell in cells:
+        kin[cell.kin].append(cell)
+    # Kin stay together where they can, so that their code is compiled once.
+    groups = list(kin.values()) if len(kin) >= _GROUPS_A_SHARD * count else [[c] for c in cells]
+    costs = [sum(map(cost, group)) for group in groups]
+    loads, shards = [0] * count, dict.fromkeys(cells, 0)
+    for index in sorted(range(len(groups)), key=lambda index: -costs[index]):
+        lightest = loads.index(min(loads))
+        loads[lightest] += costs[index]
+        shards |= dict.fromkeys(groups[index], lightest)
+    return shards
+
+
+def _learning_sizes(config: ConfigDict, samples: int) -> list[int]:
+    key, sizes = "learning_sizes", list(config.learning_sizes)
+    if not all(isinstance(size, int) for size in sizes):
+        raise InputError(f"config.learning_sizes takes numbers of samples, not {sizes}")
+    if not sizes:
+        key = "learning_percents"
+        for percent in config.learning_percents:
+            if not isinstance(percent, int | float) or not 0 < percent < 100:
+                raise InputError(f"config.{key} must lie between 0 and 100, not {percent!r}")
+            sizes.append(learning_set_size(samples, percent))
+    for size in sizes:
+        if min(Sizes.of(samples, size)) < 1:
+            raise InputError(
+                f"learning from {size} of {samples} samples leaves the training, validation, test "
+                f"or independent set empty; add samples or change config.{key}"
+            )
+    return sizes
+
+
+def _widths(shape: object) -> tuple[int, ...]:
+    widths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if len(widths) not in (1, 2) or not all(isinstance(w, int) and w > 0 for w in widths):
+        raise InputError(f"config.hidden takes shapes such as (12,) or (12, 24), not {shape!r}")
+    return widths
