@@ -97,7 +97,7 @@ def _study() -> ConfigDict:
     config = _paper()
     config.repeats = 5
     config.methods = ("lm", "scg", "polynomial", "kernel", "ensemble")
-    config.hidden = (*product(range(6, 49, 3)), *product(range(12, 31, 6), repeat=2))
+    config.hidden = (*product(range(6, 49, 3)), *product(range(9, 28, 6), repeat=2))
     return config
 
 

@@ -29,7 +29,7 @@ Objective = Callable[[Vector], Scalar]
 
 # These steps are so cheap that choosing lanes anew after each would cost as much.
 _TRIALS_A_ROUND = 16
-_LARGEST_SCALE = 1e10
+_LARGEST_SCALE = 1e15
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,16 @@ class ScaledConjugateGradient(FirstOrder):
 
         moved = point + mu / delta * p
         new_error, gradient = jax.value_and_grad(objective)(moved)
-        accepted = new_error < error
-        # The fall in the error over that predicted. An overflow counts as a plain failure.
-        comparison = jnp.where(
-            jnp.isfinite(new_error), 2 * delta / mu * (error - new_error) / mu, -1
-        )
+        # An equal error passes: a direction with nothing left to gain must give way to the next.
+        accepted = new_error <= error
+        # The fall in the error over that predicted.
+        comparison = jnp.nan_to_num(2 * delta / mu * (error - new_error) / mu, nan=0, neginf=0)
+        # Whatever rounding makes of that, a rejection must raise the scale, or it would recur.
+        comparison = jnp.where(accepted, comparison.clip(0), comparison.clip(max=0))
         scale = jnp.where(comparison >= 0.75, scale / 4, scale)
         scale += jnp.where(comparison < 0.25, delta * (1 - comparison) / squared_length, 0)
+        scale = jnp.where(accepted, scale, jnp.maximum(scale, 2 * memory.scale))
+        scale = jnp.maximum(scale, 1 / _LARGEST_SCALE)
 
         restart = (steps + 1) % len(point) == 0
         beta = jnp.where(restart, 0, gradient @ (gradient + r) / mu)

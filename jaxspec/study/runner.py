@@ -3,10 +3,10 @@
 import math
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -19,7 +19,7 @@ from jaxspec.runs import devices
 from jaxspec.runs.progress import progress
 from jaxspec.study.best_models import save_model
 from jaxspec.study.cells import Cell
-from jaxspec.study.costs import cost
+from jaxspec.study.costs import Task, plan_tasks
 from jaxspec.study.data import StudyData
 from jaxspec.study.fitting import fit_cell
 from jaxspec.study.protocol import Protocol
@@ -41,37 +41,40 @@ class Runner:
     def run(self, cells: Sequence[Cell]) -> None:
         """Fit those that the store does not hold yet."""
         repeats, workers = self.protocol.repeats, worker_count()
-        finished = {cell: repeats if self.store.has(cell) else 0 for cell in cells}
-        tasks = _by_program([cell for cell in cells if not finished[cell]])
-        waiting_cost = sum(cost(cell) for task in tasks for cell in task)
-        total_work = max(1, repeats * sum(map(cost, cells)))
-        work = sum(count * cost(cell) for cell, count in finished.items())
+        tasks = plan_tasks([cell for cell in cells if not self.store.has(cell)], repeats)
+        waiting = sum(task.seconds for task in tasks)
+        total = max(waiting, sum(task.seconds for task in plan_tasks(cells, repeats)), 1e-9)
+        done = {cell: 0.0 for task in tasks for cell in task.cells}
+        work = total - waiting
         stopping, reporting = threading.Event(), threading.Lock()
         worker, next_device = threading.local(), cycle(jax.local_devices())
 
-        def note(cell: Cell, count: int) -> None:
+        def note(task: Task, cell: Cell, finished: int) -> None:
             nonlocal work
             if stopping.is_set():
                 raise CancelledError
             with reporting:
-                work += (count - finished[cell]) * cost(cell)
-                finished[cell] = count
-                report(100 * work // total_work)
+                earlier, done[cell] = (
+                    done[cell],
+                    task.seconds / len(task.cells) * finished / repeats,
+                )
+                work += done[cell] - earlier
+                report(int(100 * work / total))
 
-        def run_task(task: list[Cell]) -> None:
+        def run_task(task: Task) -> None:
             # A task that is much of the work would leave the other cores idle at the end.
-            share = _TASKS_A_WORKER * sum(map(cost, task)) / waiting_cost * devices.on_cpu()
+            share = _TASKS_A_WORKER * task.seconds / waiting * devices.on_cpu()
             threads = max(1, min(math.ceil(share * workers), workers, repeats))
             with jax.default_device(worker.device):
-                for cell in task:
-                    self._run_cell(cell, threads=threads, on_progress=lambda n, c=cell: note(c, n))
-                    note(cell, repeats)
+                for cell in task.cells:
+                    self._run_cell(cell, threads=threads, on_progress=partial(note, task, cell))
+                    note(task, cell, repeats)
 
         def take_device() -> None:
             worker.device = next(next_device)
 
         with (
-            progress("per cent of the work", 100, 100 * work // total_work) as report,
+            progress("per cent of the work", 100, int(100 * work / total)) as report,
             # One cell a core beats threads inside matrices this small.
             threadpool_limits(1, "blas"),
             ThreadPoolExecutor(workers, initializer=take_device) as pool,
@@ -106,11 +109,3 @@ def worker_count() -> int:
     gpus = jax.local_devices()
     room = sum(gpu.memory_stats()["bytes_limit"] // _ACCELERATOR_BYTES_A_CELL for gpu in gpus)
     return max(len(gpus), min(devices.core_count(), room))
-
-
-def _by_program(cells: list[Cell]) -> list[list[Cell]]:
-    """Gather the cells that share code, the longest first, so that the workers end together."""
-    tasks = defaultdict(list)
-    for cell in cells:
-        tasks[cell.program].append(cell)
-    return sorted(tasks.values(), key=lambda task: -sum(map(cost, task)))

@@ -50,7 +50,7 @@ class GridPlan:
 
     def core_seconds(self) -> float:
         """Estimate the time on one CPU core."""
-        return costs.core_seconds(self.cells, self.protocol.repeats)
+        return sum(task.seconds for task in costs.plan_tasks(self.cells, self.protocol.repeats))
 
     def describe(self) -> str:
         """Return two lines: the data, and the models."""

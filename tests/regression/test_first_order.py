@@ -68,6 +68,18 @@ def test_scg_descends_from_negative_curvature_and_survives_an_overflow():
     assert rejected > 0
 
 
+def test_scg_leaves_a_direction_along_which_float32_shows_no_gain():
+    def objective(x):
+        return 1 + x @ x
+
+    solver, point = ScaledConjugateGradient(), jnp.array([1e-5, 1], jnp.float32)
+    memory = solver.first_memory(2 * point)._replace(p=jnp.array([1, 0], jnp.float32))
+    for _ in range(3):
+        trial = solver.step(objective, point, objective(point), memory)
+        point, memory = trial.weights if trial.accepted else point, trial.memory
+    assert abs(point[1]) < 0.6
+
+
 def test_gd_follows_its_formula(quadratic):
     a, b, objective = quadratic
     x, v = np.zeros(6), np.zeros(6)
