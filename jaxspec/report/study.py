@@ -55,7 +55,7 @@ def build_page(
             key: {model.family: model for model in group.itertuples()}
             for key, group in chosen.groupby(data, sort=False)
         },
-        hits=hits.sort_index(ascending=[True, True, True, False]),
+        hits=hits.sort_index(ascending=[True, True, True, False]).sort_index(axis=1),
         polynomials=pd.concat(counts, axis=1).sort_index(),
         one_layer=tables["one_layer_counts"],
         two_layers=tables["two_layer_counts"],

@@ -68,7 +68,7 @@ class Drawing:
         figure, axes = _panels(shares.method.nunique(), 1, 2.6)
         for ax, (solver, rows) in zip(axes.flat, shares.groupby("method"), strict=True):
             lines = [
-                (f"{side} layer wider, {statistic} MSE", part, part[column], _dashed(n, statistic))
+                (f"{side} wider, {statistic}", part, part[column], _dashed(n, statistic))
                 for statistic, part in rows.groupby("statistic")
                 for n, (side, column) in enumerate({"second": "above", "first": "below"}.items())
             ]
@@ -90,7 +90,9 @@ class Drawing:
     def _trends(self, across: str, apart: str, light: str) -> Figure:
         trends = self.tables["trends"]
         metrics = ["mse_test", "gfc_test", f"ciede2000_{light}_test", "mse_independent"]
-        figure, axes = _panels(len(metrics), trends[apart].nunique(), 2.0, sharey="row")
+        figure, axes = _panels(
+            len(metrics), trends[apart].nunique(), 2.0, sharex=True, sharey="row"
+        )
         for column, (value, rows) in zip(axes.T, trends.groupby(apart), strict=True):
             for ax, metric in zip(column, metrics, strict=True):
                 for family, part in rows[rows.metric == metric].groupby("family"):

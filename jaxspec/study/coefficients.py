@@ -7,11 +7,12 @@ from jaxspec.regression.polynomial import term_count
 from jaxspec.study.cells import DATA_COLUMNS
 
 _CAMERA_COUNTS = (1, 2, 3)
+_HIGHEST_DEGREE = 7
 
 
-def polynomial_counts(bands: int, highest: int = 7) -> pd.DataFrame:
+def polynomial_counts(bands: int) -> pd.DataFrame:
     """Table 3 (Eq. 4): degrees down, and numbers of cameras across."""
-    degrees = range(1, highest + 1)
+    degrees = range(1, _HIGHEST_DEGREE + 1)
     counts = {n: [bands * term_count(3 * n, d) for d in degrees] for n in _CAMERA_COUNTS}
     return pd.DataFrame(counts, degrees)
 
@@ -20,7 +21,8 @@ def winning_degrees(winners: pd.DataFrame, column: str) -> pd.DataFrame:
     """Table 3: how often each degree has the lowest ``column``, by the number of cameras."""
     polynomials = winners[winners.method == "polynomial"]
     best = polynomials.sort_values(column).drop_duplicates(DATA_COLUMNS)
-    return pd.crosstab(best.degree, best.camera_count)
+    wins = pd.crosstab(best.degree, best.camera_count)
+    return wins.reindex(range(1, max([_HIGHEST_DEGREE, *wins.index]) + 1), fill_value=0)
 
 
 def one_layer_counts(bands: int) -> pd.DataFrame:

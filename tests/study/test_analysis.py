@@ -78,7 +78,7 @@ def test_table_3():
     wins = [
         coefficients.winning_degrees(winners(*tables), c) for c in ("mse_test", "mean_mse_test")
     ]
-    assert [one[1].to_dict() for one in wins] == [{3: 2}, {2: 2}]
+    assert [one[1].tolist()[:4] for one in wins] == [[0, 0, 2, 0], [0, 2, 0, 0]]
 
 
 def test_tables_4_and_5():
