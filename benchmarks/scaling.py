@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -40,14 +41,16 @@ def _time_cell(repeats: int, copies: int) -> tuple[float, int]:
     """Time 50 steps a network, on one core. With copies of the chips they would not stop early."""
     config = load_config("configs/munsell.py:bench").config
     config.repeats, config.lm.max_epochs, config.lm.patience = repeats, 50, 50
-    chips = load_data(config).pairs
+    data = load_data(config)
+    chips = data.pairs
     values = np.tile(chips.spectra.values, (copies, 1))
     spectra = Spectra(values, chips.spectra.wavelengths, chips.spectra.names * copies)
     pairs = Pairs(spectra, {"nikon": np.tile(chips.readings["nikon_5100"], (copies, 1))})
     cell = Cell("nikon", len(values) // 2, "lm", 12, 24)
+    copied = replace(data, pairs=pairs, groups=np.arange(len(values)))
     clock, started = CompileClock(), time.perf_counter()
     with threadpool_limits(1, "blas"):
-        score_fits(next(fit_cell(cell, pairs, Protocol.of(config))), spectra)
+        score_fits(next(fit_cell(cell, copied, Protocol.of(config))), spectra)
     return time.perf_counter() - started - clock.seconds, peak_bytes()
 
 

@@ -73,11 +73,14 @@ def estimate_gamma(
     return float(min(_GAMMAS, key=error))
 
 
-def group_duplicates(spectra: Float[np.ndarray, "samples bands"]) -> Int[np.ndarray, " samples"]:
+def group_duplicates(
+    spectra: Float[np.ndarray, "samples bands"], distance: float | None = None
+) -> Int[np.ndarray, " samples"]:
     """Label spectra from 0, alike where one is a repeat of another, as on an SG's border."""
+    limit = _DUPLICATE_DISTANCE if distance is None else distance
     roots, groups = np.asarray(root(spectra)), np.full(len(spectra), -1)
     for index in range(len(roots)):
         if groups[index] < 0:
-            near = np.mean((roots - roots[index]) ** 2, 1) < _DUPLICATE_DISTANCE**2
+            near = np.mean((roots - roots[index]) ** 2, 1) <= limit**2
             groups[near & (groups < 0)] = groups.max() + 1
     return groups

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from jaxspec.datasets import chips
@@ -13,6 +14,7 @@ from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
 from jaxspec.io import cameras as camera_files
 from jaxspec.io.tables import guess_full_scale, read_table
+from jaxspec.regression.readings import group_duplicates
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Pairs, Spectra, wavelength_range
 from jaxspec.study.plan import combine_cameras
@@ -23,6 +25,8 @@ class StudyData:
     """Pairs with readings in 0..1, and where those came from."""
 
     pairs: Pairs
+    groups: Int[np.ndarray, " samples"]
+    """A label that the repeats of one colour share."""
     choices: list[str]
     """The choices of cameras, each as names joined by ``+``."""
     full_scales: dict[str, float]
@@ -58,7 +62,11 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     if bands is not None:
         pairs = replace(pairs, spectra=pairs.spectra.resample(wavelength_range(*bands)))
     choices = combine_cameras(wanted, list(pairs.readings), config.every_combination)
-    return StudyData(pairs, choices, scales, hashes)
+    # The chips are known to differ, though some are as close as two measurements of one paint.
+    distance = 0.0 if source is None and config.data.duplicates is None else config.data.duplicates
+    return StudyData(
+        pairs, group_duplicates(pairs.spectra.values, distance), choices, scales, hashes
+    )
 
 
 def _measured_cameras(wanted: Sequence[str]) -> tuple[list[str], dict[str, Spectra]]:

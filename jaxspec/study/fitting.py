@@ -20,6 +20,7 @@ from jaxspec.regression.selection import Regressor
 from jaxspec.regression.solver import Samples, Stop
 from jaxspec.spectra.containers import Pairs
 from jaxspec.study.cells import Cell
+from jaxspec.study.data import StudyData
 from jaxspec.study.protocol import Protocol
 from jaxspec.study.splits import Split, draw_split
 
@@ -50,11 +51,11 @@ def readings_of(cell: Cell, pairs: Pairs) -> _Readings:
     return np.hstack([pairs.readings[name] for name in cell.cameras.split("+")])
 
 
-def fit_cell(cell: Cell, pairs: Pairs, protocol: Protocol, **training: Any) -> Iterator[Fits]:
+def fit_cell(cell: Cell, data: StudyData, protocol: Protocol, **training: Any) -> Iterator[Fits]:
     """Yield a cell's models, then any ensemble of them. ``training`` goes to `train_networks`."""
-    x, y = readings_of(cell, pairs), pairs.spectra.values
+    x, y = readings_of(cell, data.pairs), data.pairs.spectra.values
     rngs = [cell.rng(protocol.seed, repeat) for repeat in range(protocol.repeats)]
-    splits = [draw_split(len(y), cell.learning_size, protocol.seed, rng) for rng in rngs]
+    splits = [draw_split(data.groups, cell.learning_size, protocol.seed, rng) for rng in rngs]
     split = Split(*map(np.stack, zip(*splits, strict=True)))
     if cell.method == "kernel":
         yield _fit_kernel(cell, x, y, split.undivided())

@@ -50,6 +50,7 @@ def check_config(config: ConfigDict) -> None:
         settings.require_at_least(config, 0, f"{solver}.min_gradient")
     settings.require_at_least(config, 1, "repeats", "gd.rate_increase", "gd.largest_rise")
     settings.require_at_least(config, 0, "seed", "simulation.noise", "profile.reach")
+    settings.require_at_least(config, 0, "data.duplicates")
     settings.require_at_least(config, 1000, "simulation.kelvin")
     settings.require_at_least(config, 100, "analysis.resamples")
     # Or else a rejected step would be tried for ever.

@@ -88,7 +88,7 @@ class Runner:
 
     def _run_cell(self, cell: Cell, **training: Any) -> None:
         started, pairs, tables = time.perf_counter(), self.data.pairs, []
-        for fits in fit_cell(cell, pairs, self.protocol, **training):
+        for fits in fit_cell(cell, self.data, self.protocol, **training):
             rows = score_fits(fits, pairs.spectra)
             rows["seconds"] = (time.perf_counter() - started) / len(rows)
             best = int(np.argmin(rows.mse_validation.to_numpy()))

@@ -1,5 +1,6 @@
 """The study's division of samples: a learning set split anew for each model, and the rest."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +50,34 @@ def learning_set_size(samples: int, percent: float) -> int:
     return round(samples * percent / 100)
 
 
-def draw_split(samples: int, learning_size: int, seed: int, rng: np.random.Generator) -> Split:
-    """Draw a split. ``seed`` and the size fix the independent set; ``rng`` divides the rest."""
-    rows = np.random.default_rng([seed, learning_size]).permutation(samples)
-    rows[:learning_size] = rng.permutation(rows[:learning_size])
-    return Split(*np.split(rows, np.cumsum(Sizes.of(samples, learning_size))[:-1]))
+def draw_split(
+    groups: Int[np.ndarray, " samples"], learning_size: int, seed: int, rng: np.random.Generator
+) -> Split:
+    """Draw a split. ``seed`` and the size fix the independent set; ``rng`` divides the rest.
+
+    Samples with one label in ``groups`` share a set, as far as the sets' sizes allow.
+    """
+    *parts, independent = Sizes.of(len(groups), learning_size)
+    rows = np.random.default_rng([seed, learning_size]).permutation(len(groups))
+    learning, rest = _deal(rows, groups, [learning_size, independent])
+    return Split(*_deal(rng.permutation(learning), groups, parts), rest)
+
+
+def _deal(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
+    """Put each group in turn into the first set that has room for it."""
+    if len(np.unique(groups[rows])) == len(rows):
+        return np.split(rows, np.cumsum(sizes)[:-1])
+    members = defaultdict(list)
+    for row, group in zip(rows.tolist(), groups[rows].tolist(), strict=True):
+        members[group].append(row)
+    sets: list[list[int]] = [[] for _ in sizes]
+
+    def room_for(count: int) -> list[list[int]]:
+        return [one for one, size in zip(sets, sizes, strict=True) if len(one) + count <= size]
+
+    homeless: list[int] = []
+    for group in members.values():
+        next(iter(room_for(len(group))), homeless).extend(group)
+    for row in homeless:
+        room_for(1)[0].append(row)
+    return [np.array(one) for one in sets]

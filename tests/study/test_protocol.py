@@ -47,11 +47,26 @@ def test_a_models_folder_stays_inside_the_workdir():
 
 def test_each_model_has_its_own_split_of_one_learning_set():
     cells = Cell("a", 50, "lm", 6), Cell("a", 50, "polynomial", degree=2)
-    splits = [draw_split(100, 50, 0, cell.rng(0, repeat)) for cell in cells for repeat in (0, 1)]
+    splits = [
+        draw_split(np.arange(100), 50, 0, cell.rng(0, repeat))
+        for cell in cells
+        for repeat in (0, 1)
+    ]
     for split in splits:
         assert sorted(np.concatenate(split)) == list(range(100))
     assert len({frozenset(split.independent) for split in splits}) == 1
     assert len({frozenset(split.training) for split in splits}) == 4
+
+
+@pytest.mark.parametrize(
+    ("groups", "most_divided"), [(np.arange(100) % 70, 0), (np.arange(100) // 2, 1)]
+)
+def test_repeats_of_a_colour_share_a_set_and_the_sizes_hold(groups, most_divided, rng):
+    for _ in range(10):
+        split = draw_split(groups, 50, 0, rng)
+        assert tuple(map(len, split)) == Sizes.of(100, 50)
+        assert sorted(np.concatenate(split)) == list(range(100))
+        assert sum(len(set(groups[rows])) for rows in split) - len(set(groups)) <= most_divided
 
 
 def test_the_choice_is_the_best_repeat_of_the_best_cell_on_validation():

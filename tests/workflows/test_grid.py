@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from itertools import product
 from pathlib import Path
@@ -13,10 +14,11 @@ import pytest
 
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores
+from jaxspec.regression.lanes import train_networks
 from jaxspec.runs.configs import load_config
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Pairs, Spectra
-from jaxspec.study import runner
+from jaxspec.study import fitting, runner
 from jaxspec.study.cells import Cell
 from jaxspec.study.data import load_data
 from jaxspec.study.loading import load_study
@@ -29,7 +31,8 @@ from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_table
 
 
 def config(**changes):
-    settings = {"repeats": "3", "hidden": "(6,),(4,5)", "lm.max_epochs": "40"} | changes
+    settings = {"repeats": "3", "hidden": "(6,),(4,5)", "lm.max_epochs": "40"}
+    settings |= {"data.duplicates": "0"} | changes
     return load_config("configs/munsell.py", settings).config
 
 
@@ -65,7 +68,7 @@ def test_networks_beat_a_straight_line(results):
 
 
 def test_a_row_matches_numpy(results, pairs):
-    split = draw_split(120, 60, 0, Cell("a", 60, "polynomial", degree=1).rng(0, 2))
+    split = draw_split(np.arange(120), 60, 0, Cell("a", 60, "polynomial", degree=1).rng(0, 2))
     x, y = np.column_stack([pairs.readings["a"], np.ones(120)]), pairs.spectra.values
     predicted = x @ np.linalg.lstsq(x[split.training], y[split.training])[0]
     squares, scores = (predicted - y) ** 2, SampleScores(pairs.spectra, predicted).items
@@ -88,7 +91,7 @@ def test_each_cells_best_model_is_a_folder_that_repeats_its_score(results, pairs
         results.query("method == 'lm' and hidden1 == @width").mse_validation.min()
         for width in (6, 4)
     ]
-    rows = draw_split(120, 60, 0, np.random.default_rng(0)).independent
+    rows = draw_split(np.arange(120), 60, 0, np.random.default_rng(0)).independent
     spectra = Spectra(pairs.spectra.values[rows], WAVELENGTHS, ("",) * 60)
     held = Pairs(spectra, {"unused": np.ones((60, 3)), "a": pairs.readings["a"][rows]})
     for row in saved.query("degree in (0, 2)").itertuples():
@@ -124,6 +127,28 @@ def test_the_gpus_plan_gives_the_same_models(pairs, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(
         *(r.drop(columns="seconds") for r in (results, expected)), rtol=1e-2
     )
+
+
+def test_a_table_that_lists_each_colour_thrice_is_not_flattered(pairs, tmp_path, rng):
+    values = np.tile(rng.uniform(0.2, 0.8, (40, 7)), (3, 1)) + rng.normal(0, 0.002, (120, 7))
+    thrice = Pairs(Spectra(values, WAVELENGTHS, ("",) * 120), {"a": values[:, ::3]})
+    settings = load_config("configs/munsell.py", {"methods": "kernel"}).config
+    # Three bands are the readings. Nothing can be known of the other four.
+    assert grid(settings, tmp_path, thrice).mse_independent.item() > 0.8 * values.var() * 4 / 7
+
+
+def test_workers_take_different_devices(pairs, tmp_path, monkeypatch):
+    used, together = set(), threading.Barrier(2, timeout=60)
+
+    def spy(weights, *arguments, **options):
+        used.update(weights[0].devices())
+        together.wait()
+        return train_networks(weights, *arguments, **options)
+
+    monkeypatch.setattr(fitting, "train_networks", spy)
+    monkeypatch.setattr(runner, "worker_count", lambda: 2)
+    grid(config(methods="lm"), tmp_path, pairs)
+    assert used == set(jax.local_devices()[:2])
 
 
 def test_resuming_fits_only_the_missing_cells(results, pairs, workdir):
