@@ -11,7 +11,6 @@ import numpy as np
 import optax
 from flax import nnx
 
-from benchmarks.flops import count_flops
 from benchmarks.harness import (
     Machine,
     Row,
@@ -21,13 +20,16 @@ from benchmarks.harness import (
     peak_bytes,
     verdict,
 )
-from jaxspec.datasets import layout
+from jaxspec.datasets import folders
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.models.network import NetworkModel
 from jaxspec.networks.build import build_network
+from jaxspec.networks.flops import count_flops
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import wavelength_range
+from jaxspec.spectra.recipes import Simulator
+from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.step import Division, make_step, start_state
 from jaxspec.workflows.scene_data import cached_scenes
@@ -119,7 +121,7 @@ def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
     graph, weights = nnx.split(_network("paper"))
     optimizer = build_optimizer(_CONFIG.optimizer, build_schedule(_CONFIG.optimizer, 10**6))
     division = Division.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
-    step = make_step(graph, optimizer, _CONFIG.loss_floor, division)
+    step = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
     batch = jax.device_put(batch, division.batch)
     flops = count_flops(step.trace(state, *batch).jaxpr.jaxpr)
@@ -140,7 +142,9 @@ def _time_loading() -> float:
     steps = count()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
         write_scenes(Path(folder), 16)
-        scenes = cached_scenes(layout.find_scenes(Path(folder)), _CONFIG.data.to_dict(), cache)
+        scenes = cached_scenes(
+            folders.find_scenes(Path(folder)), _CONFIG.data.to_dict(), Simulator.of, cache
+        )
         sampler = PatchSampler(scenes, _CONFIG.batch_size, _CONFIG.patch_size, 0, _CONFIG.flips)
 
         def load_fifty() -> None:

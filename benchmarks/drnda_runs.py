@@ -10,7 +10,7 @@ from jaxspec.evaluation.scenes import mean_mrae
 from jaxspec.models.folder import load_model
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.metrics import mrae
-from jaxspec.workflows.scene_data import built_in_splits
+from jaxspec.workflows.scene_data import training_splits
 
 
 def start_rows(machine: Machine) -> Iterator[Row]:
@@ -42,7 +42,7 @@ def precision_rows(machine: Machine) -> Iterator[Row]:
 def _score(workdir: Path) -> tuple[dict[str, float], float]:
     """Return the test MRAE in each precision, and the MRAE of one's output against the other's."""
     models = {name: load_model(workdir, precision=name) for name in ("float32", "bfloat16")}
-    scenes = built_in_splits(models["float32"].description.config["data"])["test"]
+    scenes = training_splits(models["float32"].description.config["data"], None, None)["test"]
     pictures = [scene.open()[0] for scene in scenes]
     outputs = [[saved.model.predict(x).values for saved in models.values()] for x in pictures]
     errors = {name: mean_mrae(saved.model, scenes) for name, saved in models.items()}

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.flops import count_flops
 from benchmarks.harness import Machine, Row, agreement, best_seconds, isolated, verdict
+from jaxspec.networks.flops import count_flops
 from jaxspec.regression.lanes import train_networks
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve

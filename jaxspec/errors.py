@@ -1,5 +1,7 @@
 """The errors that the command line reports in a line or two, without a traceback."""
 
+_MOST_FAULTS = 12
+
 
 class JaxspecError(Exception):
     """A failure that the user can cure. The message names the cause and the cure."""
@@ -11,3 +13,16 @@ class InputError(JaxspecError, ValueError):
 
 class DivergedError(JaxspecError, FloatingPointError):
     """A network produced a value that is not finite."""
+
+
+class PreemptedError(JaxspecError):
+    """A signal ended a run, which saved its state first."""
+
+
+def refuse_all(faults: list[str], cure: str = "") -> None:
+    """Raise one error that names the faults, if there are any."""
+    faults = list(dict.fromkeys(faults))
+    if len(faults) > _MOST_FAULTS:
+        faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS} more"]
+    if faults:
+        raise InputError("\n  ".join(faults) + cure)

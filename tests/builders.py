@@ -33,13 +33,13 @@ def smooth_spectra(rng, shape, wavelengths=WAVELENGTHS):
     return 0.05 + 0.85 / (1 + np.exp(-exponent))
 
 
-def write_scenes(folder, count, seed=0, size=(14, 18)):
+def write_scenes(folder, count, seed=0, size=(14, 18), wavelengths=WAVELENGTHS):
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
     for index in range(count):
         path = folder / f"scene_{seed}_{index}.npy"
-        np.save(path, smooth_spectra(rng, size).astype(np.float32))
-        path.with_suffix(".json").write_text(json.dumps({"wavelengths": WAVELENGTHS.tolist()}))
+        np.save(path, smooth_spectra(rng, size, wavelengths).astype(np.float32))
+        path.with_suffix(".json").write_text(json.dumps({"wavelengths": wavelengths.tolist()}))
     return folder
 
 

@@ -57,6 +57,16 @@ def trained(tmp_path_factory, scene_folder):
     return workdir
 
 
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory, scene_folder):
+    """The workdir of a per-pixel polynomial of the same scenes."""
+    from jaxspec.workflows.train import train
+
+    workdir = tmp_path_factory.mktemp("fitted")
+    train(load_config("configs/polynomial.py", {"batch_size": "500"}).config, workdir, scene_folder)
+    return workdir
+
+
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """Runs a command line in an empty folder, and returns its status, output and errors."""

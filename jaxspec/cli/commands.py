@@ -9,20 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
-from ml_collections.config_dict import placeholder
 
+from jaxspec.cli import scene_commands
+from jaxspec.cli.columns import align
+from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.models.description import DESCRIPTION, read_description
-from jaxspec.runs import processes, settings
-from jaxspec.runs.atomic import check_replaceable, write_json
-from jaxspec.runs.configs import load_config, override
+from jaxspec.runs import processes
+from jaxspec.runs.atomic import check_replaceable
+from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import tune_process
 
 
 def run(args: Namespace) -> None:
     """Run the parsed command."""
     tune_process()
-    commands = {"train": _train, "grid": _grid, "report": _report, "evaluate": _evaluate}
+    commands: dict[str, Any] = {
+        "train": _train,
+        "grid": _grid,
+        "report": _report,
+        "evaluate": _evaluate,
+    }
+    commands |= {"simulate": scene_commands.simulate, "prepare": scene_commands.prepare}
     commands.get(args.command, _on_photographs)(args)
 
 
@@ -73,11 +81,20 @@ def _grid(args: Namespace) -> None:
 
 def _report(args: Namespace) -> None:
     from jaxspec.cli.grid_table import format_verdicts
+    from jaxspec.report.runs import table_rows
     from jaxspec.workflows.report import report
 
-    written = report(args.workdirs, args.out, args.figures, args.overwrite)
-    print(*written.notices, format_verdicts(written.tables["verdicts"]), sep="\n")
-    print(f"report: {written.page}")
+    options = {}
+    if (args.workdirs[0] / DESCRIPTION).exists():
+        options = scene_commands.scoring_options(args) | {"scene": args.scene, "points": args.point}
+    else:
+        refuse(args, ("data", "flip", "border", "scene", "point"), "the workdirs of train")
+        if args.overrides:
+            raise InputError("a grid's report takes no --config.KEY")
+    written = report(args.workdirs, args.out, args.figures, args.overwrite, **options)
+    tables = written.tables
+    text = align(table_rows(tables["models"])) if options else format_verdicts(tables["verdicts"])
+    print(*written.notices, text, f"report: {written.page}", sep="\n")
 
 
 def _evaluate(args: Namespace) -> None:
@@ -85,36 +102,10 @@ def _evaluate(args: Namespace) -> None:
         if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
             raise InputError(f"{args.json} is not a file of scores; give --json another name")
         check_replaceable(args.json, args.overwrite)
-    if read_description(args.model)["kind"] != "network":
-        if args.overrides:
-            raise InputError("a calibration takes no --config.KEY; see evaluate --help")
-        _on_photographs(args, "check")
-    elif args.reference or args.view or args.white or args.full_scale:
-        raise InputError(f"{args.model} is a network, which is scored on a folder of scenes alone")
+    if read_description(args.models[0])["kind"] == "network":
+        scene_commands.evaluate(args)
     else:
-        _evaluate_network(args)
-
-
-def _evaluate_network(args: Namespace) -> None:
-    from jaxspec.cli.score_table import format_evaluation
-    from jaxspec.workflows.evaluate import evaluate
-
-    evaluation = evaluate(
-        args.model, args.data, args.cache, args.allow_seen, args.peak, **_file_settings(args)
-    )
-    print(format_evaluation(evaluation))
-    if args.json:
-        write_json(args.json, evaluation.to_json())
-
-
-def _file_settings(args: Namespace) -> dict[str, Any]:
-    keys = {"white": placeholder(float), "wavelengths": placeholder(tuple)}
-    if others := sorted(set(args.overrides) - {f"data.{key}" for key in keys}):
-        raise InputError(f"evaluate takes no --config.{others[0]}; it uses the model's setting")
-    config = override(ConfigDict({"data": keys}), args.overrides)
-    settings.require_positive(config, "data.white")
-    settings.require_band_range(config, "data.wavelengths")
-    return config.data.to_dict()
+        _on_photographs(args, "check")
 
 
 def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:

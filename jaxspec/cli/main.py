@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from jaxspec.cli.parser import parse
-from jaxspec.errors import JaxspecError
+from jaxspec.errors import JaxspecError, PreemptedError
 
 
 class _AboveProgressBar(logging.Handler):
@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         from jaxspec.cli import commands
 
         commands.run(args)
+    except PreemptedError as error:
+        return _fail(str(error), 143)
     except JaxspecError as error:
         return _fail(str(error), 1)
     except OSError as error:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from jaxspec.cli import photo_parser
+from jaxspec.cli import photo_parser, scene_parser
 from jaxspec.errors import InputError
 
 _OVERRIDE = "--config."
@@ -30,7 +30,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         else:
             rest.append(word)
     args = _build().parse_args(rest)
-    if overrides and args.command not in ("train", "grid", "evaluate"):
+    if overrides and args.command not in ("train", "grid", "evaluate", "report", "prepare"):
         raise InputError(f"{args.command} takes no --config.KEY; see its --help")
     args.overrides = overrides
     return args
@@ -44,9 +44,9 @@ def _build() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    train = command("train", "Train an image network. Run it again to resume.")
+    train = command("train", "Train a model on scenes. Run it again to resume.")
     _add_run_flags(train, "configs/drnda.py:small")
-    _add_scene_flags(train, "a folder of scenes (default: built-in synthetic ones)")
+    scene_parser.add_data(train, "a folder of scenes (default: built-in synthetic ones)")
     train.add_argument("--process", type=_part, metavar="I/N", help="of several, counted from 0")
     train.add_argument("--coordinator", default="", metavar="HOST:PORT", help="of process 0")
 
@@ -62,29 +62,26 @@ def _build() -> argparse.ArgumentParser:
     )
     grid.add_argument("--dry-run", action="store_true", help="count the models, and fit none")
 
-    report = command("report", "Write a grid's figures, tables and verdicts as one page.")
+    report = command("report", "Write the figures and tables of a grid, or of training runs.")
     report.add_argument(
-        "workdirs", type=Path, nargs="+", metavar="WORKDIR", help="of a grid, or of its shards"
+        "workdirs", type=Path, nargs="+", metavar="WORKDIR", help="of runs, a grid, or its shards"
     )
     report.add_argument("--out", type=Path, metavar="PAGE", help="default: WORKDIR/report.html")
     report.add_argument("--figures", type=Path, metavar="DIR", help="also write each as SVG here")
+    scene_parser.add_comparison(report)
     report.add_argument("--overwrite", action="store_true", help="replace --out and the figures")
 
-    evaluate = command("evaluate", "Score a network on scenes, or a calibration on a second chart.")
-    evaluate.epilog = (
-        "--config.data.white and --config.data.wavelengths describe the scenes' files."
-    )
-    evaluate.add_argument("model", type=Path, metavar="MODEL", help="from train or calibrate")
-    _add_scene_flags(
+    evaluate = command("evaluate", "Score models on scenes, or a calibration on a second chart.")
+    add = evaluate.add_argument
+    add("models", type=Path, nargs="+", metavar="MODEL", help="several are also scored as one")
+    scene_parser.add_data(
         evaluate, "a folder of scenes; or a chart's photograph, a .toml file or a pairs table"
     )
-    evaluate.add_argument("--json", type=Path, metavar="FILE", help="also write the scores here")
-    evaluate.add_argument("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
-    evaluate.add_argument(
-        "--allow-seen", action="store_true", help="accept scenes used in training or validation"
-    )
-    evaluate.add_argument("--overwrite", action="store_true", help="replace the --json file")
-
+    add("--json", type=Path, metavar="FILE", help="also write the scores here")
+    scene_parser.add_scoring(evaluate)
+    add("--robustness", action="store_true", help="also change exposure, noise, JPEG and camera")
+    add("--other-camera", metavar="NAME_OR_FILE", help="for that (default: canon_5d_mark_ii)")
+    add("--overwrite", action="store_true", help="replace the --json file")
     photo_parser.add_chart(evaluate, "for a calibration: the second chart's spectra")
     photo_parser.add_views(evaluate)
 
@@ -94,6 +91,8 @@ def _build() -> argparse.ArgumentParser:
     )
     photo_parser.add_render(command("render", "Show a cube under a light, or at one wavelength."))
     photo_parser.add_view(command("view", "Write a page in which to explore a cube."))
+    scene_parser.add_simulate(command("simulate", "Make RGB from cubes or spectra."))
+    scene_parser.add_prepare(command("prepare", "Write scenes as a TensorFlow data set (TFDS)."))
     return parser
 
 
@@ -108,10 +107,3 @@ def _add_run_flags(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument("--config", required=True, metavar="FILE[:VARIANT]", help=f"e.g. {example}")
     parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/CONFIG-VARIANT")
     parser.add_argument("--overwrite", action="store_true", help="discard the workdir's run")
-
-
-def _add_scene_flags(parser: argparse.ArgumentParser, data_help: str) -> None:
-    parser.add_argument("--data", type=Path, metavar="PATH", help=data_help)
-    parser.add_argument(
-        "--cache", type=Path, metavar="DIR", help="for decoded scenes (default: the user's cache)"
-    )

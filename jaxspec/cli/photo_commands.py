@@ -10,21 +10,21 @@ import numpy as np
 from jaxspec.capture.charts import Chart
 from jaxspec.capture.greys import Ramp
 from jaxspec.capture.plan import Plan, Shot, parse_layout, read_plan
+from jaxspec.cli.flag_checks import TABLES, cube_settings, refuse
 from jaxspec.errors import InputError
 from jaxspec.io import photographs
 from jaxspec.io.tables import UNNAMED_CAMERA, read_table
 from jaxspec.runs.atomic import write_json
+from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.colorimetry import daylight_srgb
-from jaxspec.spectra.containers import describe_bands, wavelength_range
+from jaxspec.spectra.containers import describe_bands
 
-_TABLES = (".csv", ".tsv", ".txt")
 _CHART_FLAGS = ("reference", "layout", "corners")
 
 
 def calibrate(args: Namespace) -> None:
     """Fit, and print the scores."""
     from jaxspec.cli.sample_table import format_findings
-    from jaxspec.report.calibration import REPORT
     from jaxspec.workflows.calibrate import calibrate
 
     source = _charts_or_table(args, args.source)
@@ -36,7 +36,7 @@ def calibrate(args: Namespace) -> None:
             source, checks=checks, flats={UNNAMED_CAMERA: args.flat} if args.flat else {}
         )
     else:
-        _refuse(args, ("check", "check_reference", "flat"), "a chart's photograph")
+        refuse(args, ("check", "check_reference", "flat"), "a chart's photograph")
     result = calibrate(source, args.out, args.method, args.white, args.full_scale, args.overwrite)
     print(f"{format_findings(result.findings)}\nreport: {args.out / REPORT}")
 
@@ -46,11 +46,14 @@ def check(args: Namespace) -> None:
     from jaxspec.cli.sample_table import format_check
     from jaxspec.workflows.check import check
 
+    if args.overrides or len(args.models) > 1:
+        raise InputError("a calibration is scored alone, and takes no --config.KEY")
+    refuse(args, ("flip", "border", "robustness", "other_camera"), "a model from train")
     if bool(args.data) == bool(args.view):
         raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
     data = _charts_or_table(args, args.data or _views(args))
     result = check(
-        args.model, data, not args.no_match, args.allow_seen, args.white, args.full_scale
+        args.models[0], data, not args.no_match, args.allow_seen, args.white, args.full_scale
     )
     print(format_check(result))
     if args.json:
@@ -61,18 +64,19 @@ def reconstruct(args: Namespace) -> None:
     """Write cubes, or a table of spectra."""
     if bool(args.inputs) == bool(args.view):
         raise InputError("give photographs, folders or a table, or else --view CAMERA=PHOTO")
-    if any(path.suffix.lower() in _TABLES for path in args.inputs):
+    if any(path.suffix.lower() in TABLES for path in args.inputs):
         return _reconstruct_table(args)
     from jaxspec.workflows.reconstruct import name_outputs, reconstruct_to_files
 
-    _refuse(args, ("full_scale",), "a table")
+    refuse(args, ("full_scale",), "a table")
     pictures: Any = {args.out: _views(args)}
     if args.inputs:
         pictures = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
     if args.out in pictures:
-        _refuse(args, ("format",), "a folder as --out")
+        refuse(args, ("format",), "a folder as --out")
     options = {
-        key: vars(args)[key] for key in ("encoding", "crop", "scale", "tile", "flat", "aligned")
+        key: vars(args)[key]
+        for key in ("encoding", "crop", "scale", "tile", "flip", "flat", "aligned")
     }
     corners = np.reshape(args.corners, (4, 2)) if args.corners else None
     greys = {"match": not args.no_match, "greys": _greys(args), "corners": corners}
@@ -84,7 +88,7 @@ def render(args: Namespace) -> None:
     from jaxspec.workflows.look import render
 
     light = args.illuminant, args.out, args.wavelength, not args.no_adapt
-    picture = render(args.cube, *light, **_cube_settings(args))
+    picture = render(args.cube, *light, **cube_settings(args))
     shown = f"at {args.wavelength:g} nm" if args.wavelength else f"under {args.illuminant}"
     print(f"{args.out}: {picture.shape[1]}x{picture.shape[0]}, {shown}")
 
@@ -94,19 +98,18 @@ def view(args: Namespace) -> None:
     from jaxspec.workflows.look import view
 
     out = args.out or args.cube.resolve().with_suffix(".html")
-    view(args.cube, out, args.illuminant, **_cube_settings(args))
+    view(args.cube, out, args.illuminant, **cube_settings(args))
     print(f"{out}: {out.stat().st_size / 1e6:.1f} MB; open it in a browser")
 
 
 def _reconstruct_table(args: Namespace) -> None:
     from jaxspec.workflows.reconstruct_table import reconstruct_table
 
-    if len(args.inputs) > 1:
-        raise InputError("give a table on its own")
-    _refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format"), "photographs")
-    spectra = reconstruct_table(
-        args.inputs[0], args.model, args.out, args.full_scale, args.overwrite
-    )
+    model, *others = args.model or [None]
+    if len(args.inputs) > 1 or others:
+        raise InputError("give a table on its own, with at most one --model")
+    refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format", "flip"), "photographs")
+    spectra = reconstruct_table(args.inputs[0], model, args.out, args.full_scale, args.overwrite)
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
 
 
@@ -114,16 +117,16 @@ def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | 
     if isinstance(source, dict) or source.suffix.lower() in photographs.SUFFIXES:
         if not args.reference:
             raise InputError("a chart's photograph needs its measured spectra: --reference SPECTRA")
-        _refuse(args, ("full_scale",), "a table")
+        refuse(args, ("full_scale",), "a table")
         return Plan([Shot.of(source, args.reference, args.layout, args.corners)])
-    _refuse(args, _CHART_FLAGS, "a chart's photograph (JPEG, PNG, TIFF or RAW)")
+    refuse(args, _CHART_FLAGS, "a chart's photograph (JPEG, PNG, TIFF or RAW)")
     return read_plan(source) if source.suffix.lower() == ".toml" else source
 
 
 def _greys(args: Namespace) -> Chart | Ramp | None:
     reference = read_table(args.reference, args.white).spectra if args.reference else None
     if args.no_match:
-        _refuse(args, ("reference", "ramp"), "matching, which --no-match turns off")
+        refuse(args, ("reference", "ramp"), "matching, which --no-match turns off")
     if args.ramp:
         if bool(args.greys) == bool(reference):
             raise InputError("--ramp needs its reflectances, as either --greys or --reference")
@@ -131,10 +134,10 @@ def _greys(args: Namespace) -> Chart | Ramp | None:
             raise InputError("--greys are reflectances in 0..1")
         colours = daylight_srgb(reference) if reference else np.outer(args.greys, np.ones(3))
         return Ramp(np.reshape(args.ramp, (2, 2)), colours)
-    _refuse(args, ("greys",), "--ramp")
+    refuse(args, ("greys",), "--ramp")
     if reference:
         return Chart.of(str(args.reference), reference, parse_layout(args.layout))
-    _refuse(args, _CHART_FLAGS, "--reference")
+    refuse(args, _CHART_FLAGS, "--reference")
     return None
 
 
@@ -142,17 +145,3 @@ def _views(args: Namespace) -> dict[str, Path]:
     if len(views := dict(args.view)) < len(args.view):
         raise InputError("--view names one camera twice")
     return views
-
-
-def _cube_settings(args: Namespace) -> dict[str, Any]:
-    if args.wavelengths and args.wavelengths[0] >= args.wavelengths[1]:
-        raise InputError("--wavelengths must rise from FIRST to LAST")
-    bands = wavelength_range(*args.wavelengths) if args.wavelengths else None
-    return {"white": args.white, "wavelengths": bands, "overwrite": args.overwrite}
-
-
-def _refuse(args: Namespace, flags: tuple[str, ...], needs: str) -> None:
-    """Refuse flags that would have no effect."""
-    for flag in flags:
-        if vars(args)[flag]:
-            raise InputError(f"--{flag.replace('_', '-')} goes only with {needs}")

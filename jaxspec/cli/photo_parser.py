@@ -1,10 +1,9 @@
 """The flags of the commands that work on photographs and cubes."""
 
-import math
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+from jaxspec.cli.flag_types import numbers, positive
 
 _METHODS = (
     "auto (default), pseudo-inverse, wiener, pca, polynomial, root-polynomial, kernel, "
@@ -30,9 +29,9 @@ def add_chart(parser: ArgumentParser, reference: str) -> None:
     add = parser.add_argument
     add("--reference", type=Path, metavar="SPECTRA", help=reference)
     add("--layout", metavar="ROWSxCOLS", help="for a chart that is no Classic or SG")
-    add("--corners", **_numbers("X,Y,X,Y,X,Y,X,Y"), help="centres of the corner patches, in turn")
-    add("--white", type=_positive, help="the spectra's value for a reflectance of 1, such as 100")
-    add("--full-scale", type=_positive, metavar="N", help="a table's largest possible reading")
+    add("--corners", **numbers("X,Y,X,Y,X,Y,X,Y"), help="centres of the corner patches, in turn")
+    add("--white", type=positive, help="the spectra's value for a reflectance of 1, such as 100")
+    add("--full-scale", type=positive, metavar="N", help="a table's largest possible reading")
 
 
 def add_views(parser: ArgumentParser) -> None:
@@ -48,20 +47,22 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     """Add the flags of ``reconstruct``."""
     add = parser.add_argument
     add("inputs", type=Path, nargs="*", metavar="INPUT", help="photographs, folders, or a table")
-    add("--model", type=Path, help="from calibrate or train (default: an uncalibrated estimate)")
+    add("--model", type=Path, action="append", help="from calibrate or train; several are averaged")
+    parser.epilog = "Without --model, the result is an uncalibrated estimate."
     add(
         "--out", type=Path, required=True, help="a .hdr, .tif, .mat, .npy or .csv file, or a folder"
     )
     add("--format", choices=("hdr", "tif", "mat", "npy"), help="of the cubes in a folder (hdr)")
-    add("--crop", **_numbers("X,Y,WIDTH,HEIGHT", int), help="only this part, in pixels")
-    add("--scale", type=_positive, default=1.0, help="reduce by this factor, such as 0.25")
+    add("--crop", **numbers("X,Y,WIDTH,HEIGHT", int), help="only this part, in pixels")
+    add("--scale", type=positive, default=1.0, help="reduce by this factor, such as 0.25")
     add("--encoding", choices=("native", "srgb"), help="for a network: its own kind, or ordinary")
     add("--tile", type=int, default=512, metavar="PIXELS", help="for a network (default: 512)")
+    add("--flip", action="store_true", help="for a network: average with the picture upside down")
     add_views(parser)
     add("--aligned", action="store_true", help="the views need no registration")
     add_chart(parser, "the spectra of a chart or a ramp in the frame")
-    add("--ramp", **_numbers("X,Y,X,Y"), help="centres of the end patches of a grey ramp")
-    add("--greys", **_numbers("V,V,..."), help="the ramp's reflectances, in place of --reference")
+    add("--ramp", **numbers("X,Y,X,Y"), help="centres of the end patches of a grey ramp")
+    add("--greys", **numbers("V,V,..."), help="the ramp's reflectances, in place of --reference")
     add("--flat", type=Path, metavar="PHOTO", help="a flat field in place of the calibration's")
     add("--overwrite", action="store_true", help="replace the output")
 
@@ -72,7 +73,7 @@ def add_render(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .tif file")
     light = parser.add_mutually_exclusive_group().add_argument
     light("--illuminant", default="D65", help="A, D50, D65 (default), F2, ..., or a lamp's file")
-    light("--wavelength", type=_positive, metavar="NM", help="show this wavelength alone")
+    light("--wavelength", type=positive, metavar="NM", help="show this wavelength alone")
     parser.add_argument("--no-adapt", action="store_true", help="keep the light's colour cast")
 
 
@@ -87,34 +88,9 @@ def add_view(parser: ArgumentParser) -> None:
 def _add_cube(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("cube", type=Path, metavar="CUBE", help="a .hdr, .tif, .mat or .npy file, or band images")
-    add("--white", type=_positive, help="the stored value that stands for 1")
-    add("--wavelengths", **_numbers("FIRST,LAST,STEP", _positive), help="if the file states none")
+    add("--white", type=positive, help="the stored value that stands for 1")
+    add("--wavelengths", **numbers("FIRST,LAST,STEP", positive), help="if the file states none")
     add("--overwrite", action="store_true", help="replace the output")
-
-
-def _numbers(form: str, kind: Callable[[str], float] = float) -> dict[str, Any]:
-    """Return the arguments for a flag that takes as many numbers as ``form`` shows."""
-
-    def numbers(text: str) -> tuple[float, ...]:
-        try:
-            values = tuple(map(kind, text.split(",")))
-        except ValueError:
-            values = (math.nan,)
-        counted = form.endswith("...") or len(values) == len(form.split(","))
-        if not counted or not all(map(math.isfinite, values)):
-            raise ArgumentTypeError(f"takes {form}, not {text!r}")
-        return values
-
-    return {"type": numbers, "metavar": form}
-
-
-def _positive(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"takes a number above 0, not {text!r}")
 
 
 def _view(text: str) -> tuple[str, Path]:

@@ -4,27 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from jaxspec.cli.columns import align
-from jaxspec.datasets.scenes import SIMULATED
-from jaxspec.evaluation.scenes import METRICS
+from jaxspec.evaluation.scenes import DECIMALS, METRICS
 from jaxspec.workflows.evaluate import Evaluation
-
-_DECIMALS = {"psnr": 2, "sam": 2}
 
 
 def format_evaluation(result: Evaluation) -> str:
-    """Return each scene's scores and their mean, for the model and then for the baseline."""
-    rows = []
-    for title, scores in (("model", result.model), ("affine baseline", result.baseline)):
-        rows.append([title, *(name.upper() for name in METRICS)])
+    """Return each scene's scores and their mean, then the means of any members and conditions."""
+    rows, name = [], "ensemble" if result.members else "model"
+    label = " (synthetic)" if result.synthetic else ""
+    for title, scores in ((name, result.model), ("affine baseline", result.baseline)):
+        rows.append([title, *map(str.upper, METRICS)])
         rows += [_row(item.name, vars(item)) for item in scores.items]
-        rows.append(_row("mean (synthetic)" if result.synthetic else "mean", scores.mean))
-    count = len(result.model.items)
-    kind = ("synthetic scene" if result.synthetic else "scene") + "s" * (count != 1)
-    rgb = "RGB simulated as in training" if result.encoding == SIMULATED else "their own pictures"
+        rows.append(_row(f"mean{label}", scores.mean))
+    for title, group in (("each alone", result.members), (f"{name} with", result.robustness)):
+        if group:
+            rows.append([title + label, *map(str.upper, METRICS)])
+            rows += [_row(key, scores.mean) for key, scores in group.items()]
     lines = [
-        f"{count} {kind}, whole, from {rgb}; weights of step {result.step}",
+        result.summary + ("" if result.members else f"; weights of step {result.step}"),
         align(rows),
-        f"PSNR in dB with a peak of {result.peak:g}; SAM in degrees.",
+        f"PSNR in dB with a peak of {result.scoring.peak:g}; SAM in degrees.",
     ]
     if left_out := sum(item.left_out for item in result.model.items):
         lines.append(f"MRAE leaves out {left_out:,} values whose truth is not above 0.")
@@ -36,4 +35,4 @@ def format_evaluation(result: Evaluation) -> str:
 
 
 def _row(name: str, values: Mapping[str, Any]) -> list[str]:
-    return [f"  {name}", *(f"{values[key]:.{_DECIMALS.get(key, 4)}f}" for key in METRICS)]
+    return [f"  {name}", *(f"{values[key]:.{DECIMALS[key]}f}" for key in METRICS)]

@@ -4,30 +4,31 @@ import hashlib
 import json
 import mmap
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxspec.datasets.layout import SceneFiles
+from jaxspec.datasets.checks import check_pair
 from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene, content_hash
-from jaxspec.errors import InputError
-from jaxspec.io import cubes, images
+from jaxspec.datasets.simulated import simulate_picture
+from jaxspec.datasets.sources import Source
+from jaxspec.errors import InputError, refuse_all
 from jaxspec.runs.atomic import atomic_path, write_json
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, wavelength_range
-from jaxspec.spectra.simulation import ntire2020_clean
+from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
+from jaxspec.spectra.recipes import Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 2
-_INDEX, _RGB, _CUBE = "scene.json", "rgb.npy", "cube.npy"
+_REVISION = 3
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """How files become a scene."""
+    """How a source becomes a scene."""
 
     wavelengths: Sequence[float]
     """First, last and step in nm, for files that state no wavelengths."""
@@ -35,95 +36,95 @@ class Preparation:
     """The stored value that stands for 1; by default 1, or an integer type's largest."""
     simulate: bool = False
     """Simulate RGB even where a cube has a picture."""
+    simulator: Callable[[Wavelengths], Simulator] = Simulator.of
 
 
-def load_scenes(
-    sources: Sequence[SceneFiles], preparation: Preparation, cache: Path
-) -> list[Scene]:
-    """Return the scenes, first decoding, one at a time, those that ``cache`` lacks."""
-    entries = [cache / _key(source, preparation) for source in sources]
-    missing = {
-        entry: source
-        for entry, source in zip(entries, sources, strict=True)
-        if not all((entry / name).exists() for name in (_INDEX, _RGB, _CUBE))
-    }
-    if missing:
-        _check_free_disk(cache, list(missing.values()))
-        with progress("caching scenes", len(missing)) as report:
-            for done, (entry, source) in enumerate(missing.items(), 1):
-                _write_entry(entry, source, preparation)
-                report(done)
-    return [_read_entry(entry, source.name) for entry, source in zip(entries, sources, strict=True)]
+def load_scenes(sources: Sequence[Source], preparation: Preparation, cache: Path) -> list[Scene]:
+    """Return the scenes, first decoding, one at a time, those that ``cache`` lacks.
+
+    All are tried, so that the error names every scene that is at fault.
+    """
+    settings = [_REVISION, preparation.wavelengths, preparation.white]
+    entries = [cache / _digest([settings, source.cube_stamp()]) for source in sources]
+    missing = [s for s, e in zip(sources, entries, strict=True) if not _is_kept(e / "cube")]
+    _check_free_disk(cache, missing)
+    scenes, faults, simulators = [], [], {}
+
+    def simulator(wavelengths: Wavelengths) -> Simulator:
+        if (key := wavelengths.tobytes()) not in simulators:
+            simulators[key] = preparation.simulator(wavelengths)
+        return simulators[key]
+
+    with progress("reading scenes", len(sources)) as report:
+        for done, (source, entry) in enumerate(zip(sources, entries, strict=True), 1):
+            try:
+                scenes.append(_load(source, entry, preparation, simulator))
+            except InputError as error:
+                faults.append(str(error))
+            report(done)
+    refuse_all(faults)
+    return scenes
 
 
-def _key(source: SceneFiles, preparation: Preparation) -> str:
-    # Hashing the contents would read the whole data set at every start. The change time, which no
-    # program can set, catches an edit that keeps the size and the modification time.
-    picture = _picture(source, preparation)
-    paths = cubes.source_files(source.cube) + ([picture] if picture else [])
-    stats = {str(path.resolve()): path.stat() for path in paths}
-    files = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()}
-    identity = [_REVISION, files, preparation.wavelengths, preparation.white]
+def _load(
+    source: Source,
+    entry: Path,
+    preparation: Preparation,
+    simulator: Callable[[Wavelengths], Simulator],
+) -> Scene:
+    """Keep the cube once, and beside it each picture that is asked for."""
+
+    def decode() -> tuple[np.ndarray, dict[str, Any]]:
+        cube, name = source.read_cube(wavelength_range(*preparation.wavelengths), preparation.white)
+        peak = float(cube.values.max())
+        return cube.values, {"name": name, "wavelengths": cube.wavelengths.tolist(), "peak": peak}
+
+    cube, about = _kept(entry / "cube", decode)
+    name, wavelengths = about["name"] or source.name, np.array(about["wavelengths"])
+    paired = None if preparation.simulate else source.picture_stamp()
+    camera = None if paired else simulator(wavelengths)
+
+    def picture() -> tuple[np.ndarray, dict[str, Any]]:
+        if camera:
+            values = simulate_picture(camera, Cube(cube.map(), wavelengths), about["hash"])
+        else:
+            values = readings(source.read_picture())
+        check_pair(name, values, cube.map())
+        return values, {}
+
+    rgb, about_rgb = _kept(entry / _digest(camera.to_json() if camera else paired), picture)
+    return Scene(
+        name,
+        wavelengths,
+        size=(cube.shape[0], cube.shape[1]),
+        encoding=PAIRED if paired else SIMULATED,
+        cube_hash=about["hash"],
+        rgb_hash=about_rgb["hash"],
+        open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)),
+        peak=about["peak"],
+    )
+
+
+def _digest(identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
-def _picture(source: SceneFiles, preparation: Preparation) -> Path | None:
-    return None if preparation.simulate else source.picture
-
-
-def _check_free_disk(cache: Path, sources: Sequence[SceneFiles]) -> None:
-    shapes = [cubes.cube_shape(source.cube) for source in sources]
-    needed = sum(4 * height * width * (bands + 3) for height, width, bands in shapes)
+def _check_free_disk(cache: Path, sources: Sequence[Source]) -> None:
+    needed = 0
+    for source in sources:
+        # Decoding will report it, with all the others.
+        with suppress(InputError):
+            needed += source.bytes_needed()
     cache.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(cache).free
-    if needed > free:
+    if needed > (free := shutil.disk_usage(cache).free):
         raise InputError(
             f"the scene cache needs {needed / 1e6:,.0f} MB but {cache} has {free / 1e6:,.0f} MB "
             "free; make room, or place it elsewhere with --cache"
         )
 
 
-def _write_entry(entry: Path, source: SceneFiles, preparation: Preparation) -> None:
-    cube = cubes.read_cube(
-        source.cube, wavelength_range(*preparation.wavelengths), preparation.white
-    )
-    if picture := _picture(source, preparation):
-        rgb, encoding = images.read_rgb(picture), PAIRED
-    else:
-        rgb, encoding = ntire2020_clean(cube), SIMULATED
-    if rgb.shape[:2] != cube.values.shape[:2]:
-        raise InputError(f"{source.picture} is {rgb.shape[:2]} but its cube is {cube.values.shape}")
-    if not rgb.any():
-        raise InputError(
-            f"{source.cube} gives an all-black picture; remove it, or set --config.data.white "
-            "to the stored value that stands for 1"
-        )
-    for name, values in ((_RGB, rgb), (_CUBE, cube.values)):
-        with atomic_path(entry / name) as draft:
-            np.save(draft, np.ascontiguousarray(values))
-    index = {
-        "wavelengths": cube.wavelengths.tolist(),
-        "size": rgb.shape[:2],
-        "encoding": encoding,
-        "cube_hash": content_hash(cube.values),
-        "rgb_hash": content_hash(rgb),
-    }
-    write_json(entry / _INDEX, index)
-
-
-def _read_entry(entry: Path, name: str) -> Scene:
-    index = json.loads((entry / _INDEX).read_bytes())
-    wavelengths = np.array(index.pop("wavelengths"))
-    size = tuple(index.pop("size"))
-    # Parsing a header takes longer than reading a patch, so it is done once.
-    rgb, cube = (_Stored.of(entry / file) for file in (_RGB, _CUBE))
-    return Scene(
-        name, wavelengths, size, open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)), **index
-    )
-
-
 class _Stored(NamedTuple):
-    """Where a ``.npy`` file keeps its values."""
+    """Where a ``.npy`` file keeps its values. Parsing its header takes longer than a patch does."""
 
     path: Path
     shape: tuple[int, ...]
@@ -140,3 +141,20 @@ class _Stored(NamedTuple):
         with self.path.open("rb", buffering=0) as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.ndarray(self.shape, self.dtype, mapped, self.offset)
+
+
+def _is_kept(stem: Path) -> bool:
+    return stem.with_suffix(".npy").exists() and stem.with_suffix(".json").exists()
+
+
+def _kept(
+    stem: Path, make: Callable[[], tuple[np.ndarray, dict[str, Any]]]
+) -> tuple[_Stored, dict[str, Any]]:
+    """Return an array and the notes on it, with its hash, making them if need be."""
+    array, notes = stem.with_suffix(".npy"), stem.with_suffix(".json")
+    if not _is_kept(stem):
+        values, about = make()
+        with atomic_path(array) as draft:
+            np.save(draft, np.ascontiguousarray(values))
+        write_json(notes, about | {"hash": content_hash(values)})
+    return _Stored.of(array), json.loads(notes.read_bytes())

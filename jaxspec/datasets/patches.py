@@ -1,20 +1,30 @@
 """Random training patches, which depend on the seed and the step alone."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxspec.datasets.augmentation import Augmentation
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError
 from jaxspec.spectra.containers import Spectra
+
+_JPEG_BLOCK = 8
 
 
 class PatchSampler:
     """Draws square crops, every position in every scene being equally likely."""
 
     def __init__(
-        self, scenes: Sequence[Scene], batch_size: int, patch_size: int, seed: int, flips: bool
+        self,
+        scenes: Sequence[Scene],
+        batch_size: int,
+        patch_size: int,
+        seed: int,
+        flips: bool,
+        augment: Augmentation | None = None,
     ) -> None:
         for scene in scenes:
             if min(scene.size) < patch_size:
@@ -22,7 +32,12 @@ class PatchSampler:
                     f"{scene.name} is {scene.size[1]}x{scene.size[0]}, smaller than a patch of "
                     f"{patch_size}; lower --config.patch_size"
                 )
-        self._scenes = scenes
+        if augment and augment.simulators[0].spatial and patch_size < _JPEG_BLOCK:
+            raise InputError(
+                f"a mosaic or JPEG cannot be simulated on patches under {_JPEG_BLOCK} pixels; "
+                "turn config.augment off, or raise --config.patch_size"
+            )
+        self._scenes, self._augment = scenes, augment
         self._batch_size, self._size, self._seed, self._flips = batch_size, patch_size, seed, flips
         self._corners = np.array([scene.size for scene in scenes]) - patch_size + 1
 
@@ -39,14 +54,27 @@ class PatchSampler:
         chosen = rng.choice(len(positions), self._batch_size, p=positions / positions.sum())
         shape, bands = (self._batch_size, self._size, self._size), len(self._scenes[0].wavelengths)
         pictures, cubes = (np.empty((*shape, channels), np.float32) for channels in (3, bands))
-        for patch, index in enumerate(chosen):
+        if self._size == 1:
+            # Thousands of single pixels, so those of one scene are taken together, as a column.
+            for index in np.unique(chosen).tolist():
+                mine = np.flatnonzero(chosen == index)
+                where = tuple(rng.integers(self._corners[index], size=(1, len(mine), 2)).T)
+                pictures[mine, 0], cubes[mine, 0] = self._take(index, where, rng)
+            return pictures, cubes
+        for patch, index in enumerate(chosen.tolist()):
             top, left = rng.integers(self._corners[index])
             symmetry = int(rng.integers(8)) if self._flips else 0
-            picture, cube = self._scenes[index].open()
-            window = np.s_[top : top + self._size, left : left + self._size]
-            pictures[patch] = _turned(picture[window], symmetry)
-            cubes[patch] = _turned(cube.values[window], symmetry)
+            parts = self._take(index, np.s_[top : top + self._size, left : left + self._size], rng)
+            pictures[patch], cubes[patch] = (_turned(part, symmetry) for part in parts)
         return pictures, cubes
+
+    def _take(
+        self, index: int, where: tuple[Any, ...], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        picture, cube = self._scenes[index].open()
+        if self._augment:
+            return self._augment(self._scenes[index], cube.values[where], rng)
+        return picture[where], cube.values[where]
 
 
 def sample_pixels(

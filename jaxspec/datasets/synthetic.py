@@ -4,11 +4,12 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 
-from jaxspec.datasets.layout import SPLITS
 from jaxspec.datasets.scenes import SIMULATED, Scene, content_hash
+from jaxspec.datasets.simulated import simulate_picture
+from jaxspec.datasets.sources import SPLITS
 from jaxspec.spectra.colour_tables import measured_reflectances
 from jaxspec.spectra.containers import Cube, Wavelengths
-from jaxspec.spectra.simulation import ntire2020_clean
+from jaxspec.spectra.recipes import Simulator
 
 _SCENES = {"train": 32, "valid": 4, "test": 4}
 _SIZE = 96
@@ -17,14 +18,18 @@ _SHAPES = 24
 _GLARE = 0.01
 
 
-def synthetic_splits(wavelengths: Wavelengths, seed: int) -> dict[str, list[Scene]]:
+def synthetic_splits(
+    wavelengths: Wavelengths, seed: int, simulator: Simulator
+) -> dict[str, list[Scene]]:
     """Draw the training, validation and test scenes. No reflectance is used in two splits."""
     library = measured_reflectances(wavelengths).values
     shuffled = np.random.default_rng(seed).permutation(library)
     palettes = np.split(shuffled, [round(0.7 * len(library)), round(0.85 * len(library))])
     return {
         split: [
-            _scene(f"synthetic_{split}_{index}", palette, wavelengths, [seed, number, index])
+            _scene(
+                f"synthetic_{split}_{index}", palette, wavelengths, simulator, [seed, number, index]
+            )
             for index in range(_SCENES[split])
         ]
         for number, (split, palette) in enumerate(zip(SPLITS, palettes, strict=True))
@@ -32,11 +37,16 @@ def synthetic_splits(wavelengths: Wavelengths, seed: int) -> dict[str, list[Scen
 
 
 def _scene(
-    name: str, palette: Float[np.ndarray, "n bands"], wavelengths: Wavelengths, seed: list[int]
+    name: str,
+    palette: Float[np.ndarray, "n bands"],
+    wavelengths: Wavelengths,
+    simulator: Simulator,
+    seed: list[int],
 ) -> Scene:
     cube = Cube(_paint(palette, np.random.default_rng(seed)).astype(np.float32), wavelengths)
-    rgb = ntire2020_clean(cube)
-    hashes = content_hash(cube.values), content_hash(rgb)
+    cube_hash = content_hash(cube.values)
+    rgb = simulate_picture(simulator, cube, cube_hash)
+    hashes = cube_hash, content_hash(rgb)
     size = (_SIZE, _SIZE)
     return Scene(name, wavelengths, size, SIMULATED, *hashes, lambda: (rgb, cube), synthetic=True)
 

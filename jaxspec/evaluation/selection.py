@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from jaxspec.datasets.scenes import PAIRED, Scene
 from jaxspec.errors import InputError
 from jaxspec.models.folder import Description
@@ -25,7 +23,7 @@ def set_aside(description: Description, scenes: Sequence[Scene]) -> list[Scene]:
 
 def check_fit(description: Description, scenes: Sequence[Scene]) -> None:
     """Refuse scenes whose bands or kind of RGB are not the model's."""
-    wavelengths = np.array(description.wavelengths)
+    wavelengths = description.bands
     for scene in scenes:
         if not same_bands(scene.wavelengths, wavelengths):
             raise InputError(

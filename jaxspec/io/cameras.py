@@ -2,19 +2,28 @@
 
 import json
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from jaxspec.errors import InputError
 from jaxspec.io.tables import read_readings
+from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Spectra
 
-SUFFIXES = (".json", ".csv", ".tsv")
+SUFFIXES = (".json", ".csv", ".tsv", ".npz")
+
+
+def load_camera(name: str | Path) -> Spectra:
+    """Return a built-in camera by name, or the one in a file."""
+    path = Path(name)
+    return read_camera(path) if path.suffix.lower() in SUFFIXES else colour_tables.camera(str(name))
 
 
 def read_camera(path: Path) -> Spectra:
-    """Return R, G and B from rawtoaces' JSON, or from a table of ``wavelength,R,G,B``."""
-    wavelengths, values = _read_json(path) if path.suffix.lower() == ".json" else _read_table(path)
+    """Return R, G and B from rawtoaces' JSON, NTIRE's npz, or a table of ``wavelength,R,G,B``."""
+    read = {".json": _read_json, ".npz": _read_npz}.get(path.suffix.lower(), _read_table)
+    wavelengths, values = read(path)
     order = np.argsort(wavelengths)
     if len(set(wavelengths)) < max(3, len(order)) or not np.isfinite(values).all():
         raise InputError(f"{path} needs at least three wavelengths, each once, and finite values")
@@ -32,6 +41,15 @@ def _read_json(path: Path) -> tuple[np.ndarray, np.ndarray]:
         return np.array(list(rows), float), values
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path} is not a camera's R, G and B in rawtoaces' JSON format") from None
+
+
+def _read_npz(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        with np.load(path) as file:
+            wavelengths = file["bands"].ravel().astype(float)
+            return wavelengths, file["filters"].astype(float).reshape(len(wavelengths), 3)
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile):
+        raise InputError(f"{path} must hold the arrays bands and filters, as NTIRE's do") from None
 
 
 def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,14 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxspec.errors import InputError
-from jaxspec.io import band_images, mat, npy
+from jaxspec.io import band_images, envi, mat, npy
 from jaxspec.io.images import full_scale
 from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands
 
-FORMATS = {".npy": npy, ".mat": mat}
+FORMATS = {".npy": npy, ".mat": mat, ".hdr": envi}
 
 # Highlights pass 1, but a scene whose mean does is in other units.
 _LARGEST_MEAN = 1.0
@@ -21,7 +22,8 @@ def source_files(path: Path) -> list[Path]:
     """List the files that `read_cube` reads."""
     if path.is_dir():
         return list(band_images.band_files(path).values())
-    return [path, npy.sidecar(path)] if npy.sidecar(path).exists() else [path]
+    others = [npy.sidecar(path), *(envi.data_files(path) if _format(path) is envi else [])]
+    return [path, *(other for other in others if other.is_file())]
 
 
 def cube_shape(path: Path) -> tuple[int, ...]:
@@ -36,11 +38,24 @@ def read_cube(path: Path, default_wavelengths: Wavelengths, white: float | None 
     """Read a cube as float32.
 
     Args:
-        path: A ``.npy`` or ``.mat`` file, or a folder of band images.
+        path: A ``.npy``, ``.mat`` or ENVI ``.hdr`` file, or a folder of band images.
         default_wavelengths: The bands, in nm, of a file that does not state its own.
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
     """
     stored, wavelengths = _format(path).read(path)
+    return as_cube(path, stored, wavelengths, default_wavelengths, white)
+
+
+def as_cube(
+    path: Path,
+    stored: np.ndarray,
+    wavelengths: Wavelengths | None,
+    default_wavelengths: Float[np.ndarray, " assumed"],
+    white: float | None,
+) -> Cube:
+    """Check and scale the values and any wavelengths that were read from ``path``."""
+    if stored.ndim != 3 or not stored.size:
+        raise InputError(f"{path} has shape {stored.shape}; a cube is height x width x bands")
     if stored.dtype.kind not in "iuf":
         raise InputError(f"{path} holds {stored.dtype} values, not real numbers")
     if wavelengths is None:

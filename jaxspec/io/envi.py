@@ -24,6 +24,17 @@ def data_file(header: Path) -> Path:
     return header.with_suffix(".img")
 
 
+def data_files(path: Path) -> list[Path]:
+    """Return every name under which SPy looks for a header's data."""
+    endings = [f".{ending}" for ending in (*envi.KNOWN_EXTS, "bsq", "bil", "bip")]
+    return [path.with_suffix(ending) for ending in ("", *endings, *map(str.upper, endings))]
+
+
+def shape(path: Path) -> tuple[int, ...]:
+    """Return (height, width, bands) without reading the values."""
+    return read(path)[0].shape
+
+
 def read(path: Path) -> tuple[Shaped[np.ndarray, "height width bands"], Wavelengths | None]:
     """Return the stored values, memory-mapped, and the wavelengths in nm if the header has them."""
     try:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
 
@@ -29,12 +29,6 @@ def read_colour(path: Path) -> Shaped[np.ndarray, "height width 3"]:
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise InputError(f"{path} holds values that are NaN or infinite")
     return pixels
-
-
-def read_rgb(path: Path) -> Float[np.ndarray, "height width 3"]:
-    """Return a colour picture in 0..1, with its encoding as stored."""
-    pixels = read_colour(path)
-    return pixels.astype(np.float32) / full_scale(pixels)
 
 
 def encode_picture(pixels: Shaped[np.ndarray, "height width *channels"], suffix: str) -> bytes:

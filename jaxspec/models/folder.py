@@ -1,5 +1,6 @@
 """A network's model folder: a JSON description beside Orbax checkpoints. Opening runs no code."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,15 @@ from flax import nnx
 from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.fitted import FITTED, build_fitted
 from jaxspec.models.network import NetworkModel
 from jaxspec.networks.build import build_network
+from jaxspec.networks.layers import Compute, Network
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
+from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands
+from jaxspec.spectra.recipes import Simulator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +32,38 @@ class Description:
     quantity: str | None
     channels: list[str] = field(default_factory=lambda: list("RGB"))
     encoding: str
+    camera: dict[str, Any] | None
+    """What simulated the RGB; or what fits the scenes' own pictures, if a linear camera does."""
     synthetic: bool
     config: dict[str, Any]
+    steps: int
+    """Of the whole run."""
     scenes: dict[str, dict[str, str]]
     """For each split, the name of each cube's content hash."""
     baseline: list[list[float]]
     libraries: dict[str, str] = field(default_factory=library_versions)
+
+    @property
+    def bands(self) -> Wavelengths:
+        """The wavelengths, as an array."""
+        return np.array(self.wavelengths)
+
+    @property
+    def simulator(self) -> Simulator | None:
+        """The camera, ready for use."""
+        return Simulator.from_json(self.camera) if self.camera else None
+
+    def build(
+        self, seed: int = 0, precision: str | None = None, compute: Compute | None = None
+    ) -> Network:
+        """Return the untrained model, by default in its config's precision on the fast paths."""
+        camera = self.simulator.matrix if self.simulator else None
+        if self.config["network"]["name"] in FITTED:
+            return build_fitted(self.config, len(self.wavelengths), camera)
+        config = self.config | {"precision": precision or self.config["precision"]}
+        return build_network(
+            config, len(self.wavelengths), np.random.default_rng(seed), camera, compute
+        )
 
     def save(self, folder: Path) -> None:
         """Write the description into a model folder."""
@@ -46,6 +77,8 @@ class SavedModel:
     description: Description
     step: int
     """The training step of the weights."""
+    latest: int
+    """The last step that training has saved."""
     model: NetworkModel
     baseline: AffineModel
 
@@ -57,7 +90,7 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     """
     record = read_description(folder)
     if record["kind"] != "network":
-        raise InputError(f"{folder} holds a {record['kind']}, not a network")
+        raise InputError(f"{folder} holds a {record['kind']}, not a model from train")
     try:
         description = Description(**record)
     except TypeError as error:
@@ -66,15 +99,44 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     if not (folder / checkpoints.FOLDER).is_dir():
         raise unsaved
 
-    wavelengths = np.array(description.wavelengths)
-    config = description.config | {"precision": precision or description.config["precision"]}
-    network = build_network(config, len(wavelengths), np.random.default_rng(0))
-    graph, blank = nnx.split(network)
+    wavelengths = description.bands
+    graph, blank = nnx.split(description.build(precision=precision))
     with checkpoints.open_checkpoints(folder, writer=False) as saved:
-        step = best[0] if (best := saved.best()) else saved.latest()
-        if step is None:
+        if (latest := saved.latest()) is None:
             raise unsaved
+        step = best[0] if (best := saved.best()) else latest
         weights = saved.load(step, {"weights": nnx.to_pure_dict(blank)})["weights"]
     model = NetworkModel(nnx.merge(graph, weights), wavelengths)
     baseline = AffineModel(np.array(description.baseline), wavelengths)
-    return SavedModel(description, step, model, baseline)
+    return SavedModel(description, step, latest, model, baseline)
+
+
+def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
+    """Open models that can be averaged or compared: of the same bands, from the same RGB."""
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("a model is named twice")
+    models = [load_model(folder) for folder in folders]
+    first = models[0]
+    for folder, saved in zip(folders, models, strict=True):
+        bands = saved.model.wavelengths, first.model.wavelengths
+        if not same_bands(*bands):
+            raise InputError(
+                f"{folder} gives {describe_bands(bands[0])}, but {folders[0]} gives "
+                f"{describe_bands(bands[1])}"
+            )
+        if not _same_input(saved.description, first.description):
+            raise InputError(f"{folder} and {folders[0]} learned from different kinds of RGB")
+    return models
+
+
+def _same_input(one: Description, other: Description) -> bool:
+    if one.encoding != other.encoding:
+        return False
+    if one.encoding != "simulated":
+        tracks = {about.config["data"]["track"] for about in (one, other)}
+        return len(tracks - {""}) < 2
+    assert one.camera
+    assert other.camera
+    # Another processor may round the matrix otherwise.
+    close = np.allclose(one.camera["matrix"], other.camera["matrix"])
+    return close and one.camera | {"matrix": None} == other.camera | {"matrix": None}

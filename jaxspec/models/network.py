@@ -6,11 +6,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxspec.errors import DivergedError, InputError
 from jaxspec.models.interface import Model
+from jaxspec.networks.layers import Network
 from jaxspec.networks.shares import FEWEST_ROWS, run_shared
 from jaxspec.runs import devices
 from jaxspec.spectra.containers import Cube, Wavelengths
@@ -29,13 +29,13 @@ _SHARED_OPTIONS = {
 class NetworkModel(Model):
     """Runs on whole pictures, since pooling and attention look at all of one."""
 
-    network: nnx.Module
+    network: Network
     wavelengths: Wavelengths
 
     def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return the network's output, clipped at 0."""
         check_size("the picture", *picture.shape[:2])
-        count = _device_count(*picture.shape[:2])
+        count = _device_count(*picture.shape[:2]) if self.network.shares_rows else 1
         # From the host, the weights can go to any devices.
         network = self.network if count == 1 else jax.device_get(self.network)
         values = np.asarray(forward(count)(network, np.asarray(picture, np.float32)))
@@ -64,7 +64,7 @@ def forward(count: int) -> Any:
     """Return the jitted function of a network and a picture, on this many devices."""
 
     def apply(
-        network: nnx.Module, picture: Float[Array, "height width 3"]
+        network: Network, picture: Float[Array, "height width 3"]
     ) -> Float[Array, "height width bands"]:
         if count == 1:
             return network(picture[None])[0]

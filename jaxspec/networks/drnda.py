@@ -16,7 +16,17 @@ from numpy.random import Generator
 
 from jaxspec.errors import InputError
 from jaxspec.networks.attention import attend
-from jaxspec.networks.layers import Chain, Compute, Conv, Features, PReLU, parameter
+from jaxspec.networks.layers import (
+    EXACT,
+    Chain,
+    Compute,
+    Conv,
+    Features,
+    Gate,
+    Network,
+    PReLU,
+    parameter,
+)
 from jaxspec.networks.shares import whole
 
 
@@ -44,11 +54,8 @@ class Architecture:
     amb: bool = True
 
     def __post_init__(self) -> None:
-        for name in ("channels", "ca_reduction", "ddsa_reduction", "ddsa_stride"):
-            if getattr(self, name) < 1:
-                raise InputError(f"network.{name} must be at least 1, not {getattr(self, name)}")
-        if min(self.drbs, self.drabs) < 0 or self.drbs + self.drabs == 0:
-            raise InputError("network.drbs and network.drabs must be 0 or more, and not both 0")
+        if self.drbs + self.drabs == 0:
+            raise InputError("network.drbs and network.drabs must not both be 0")
 
 
 class MRB(nnx.Module):
@@ -74,18 +81,15 @@ class MRB(nnx.Module):
         return self.fuse(self.bottleneck(jnp.concatenate(scales, -1))) + s0
 
 
-class ChannelAttention(nnx.Module):
+class ChannelAttention(Gate):
     """Squeeze and excitation (Eq. 12): a gate in (0, 1) for each channel."""
 
     def __init__(self, arch: Architecture, compute: Compute, rng: Generator) -> None:
-        narrow = max(1, arch.channels // arch.ca_reduction)
-        self.squeeze = Conv(arch.channels, narrow, 1, compute, rng)
-        self.activation = PReLU()
-        self.excite = Conv(narrow, arch.channels, 1, compute, rng)
+        super().__init__(arch.channels, arch.ca_reduction, compute, rng)
 
     def __call__(self, u: Features) -> Float[Array, "batch 1 1 channels"]:
         q = whole(u).mean((1, 2), keepdims=True, dtype=jnp.float32)
-        return jax.nn.sigmoid(self.excite(self.activation(self.squeeze(q)))).astype(u.dtype)
+        return super().__call__(q).astype(u.dtype)
 
 
 class DDSA(nnx.Module):
@@ -202,7 +206,7 @@ class AMB(nnx.Module):
         return w3 * h3 + w5 * h5 + w7 * h7
 
 
-class DRNDA(nnx.Module):
+class DRNDA(Network):
     """The whole network (Eq. 1-6), for images of any size.
 
     Only the blocks and their fusion run in ``compute.dtype``. The path from the input through the
@@ -227,8 +231,7 @@ class DRNDA(nnx.Module):
         self.output = Conv(c, bands, 3, compute, rng)
 
     def __call__(self, rgb: Features) -> Float[Array, "batch height width bands"]:
-        # A GPU would otherwise round float32 operands to 10 bits.
-        f0 = self.shallow(rgb, lax.Precision.HIGHEST)
+        f0 = self.shallow(rgb, EXACT)
         maps = [f0.astype(self.dtype)]
         for chain in (self.drbs, self.drabs):
             if chain is not None:
@@ -238,4 +241,4 @@ class DRNDA(nnx.Module):
             f += self.skip(f0)
         if self.amb is not None:
             f = self.amb(f)
-        return self.output(f, lax.Precision.HIGHEST)
+        return self.output(f, EXACT)

@@ -12,10 +12,9 @@ from jaxspec.capture.observations import Observation
 from jaxspec.evaluation.samples import LIGHTS, SampleScores
 from jaxspec.report.overlay import draw_overlay
 from jaxspec.report.pages import fill
+from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.colorimetry import daylight_srgb, srgb_encode
 from jaxspec.spectra.containers import Spectra, describe_bands
-
-REPORT = "report.html"
 
 _WORST = 8
 _MOST_PLOTS = 200

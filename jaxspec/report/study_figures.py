@@ -1,6 +1,5 @@
 """The counterparts of the chip paper's Figures 4 to 12, drawn from a study's tables."""
 
-import io
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,24 +10,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from jaxspec.report.figures import COLOURS, STYLE, finish, panels
+
 Tables = Mapping[str, pd.DataFrame]
 
-_STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.grid": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "#e8eaec",
-    "legend.frameon": False,
-    "lines.linewidth": 1.2,
-    "lines.markersize": 3.5,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "jaxspec",
-    "text.parse_math": False,
-}
-# Okabe and Ito's colours, which the colour-blind can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _METHODS = {"lm": 0, "scg": 1, "kernel": 2, "ensemble": 3, "gd": 4, "polynomial": 6}
 _METRICS = {"mse": "MSE x 1e4", "gfc": "GoFC", "ciede2000": "ΔE00"}
 _FAIR = "chosen on validation, on the independent set"
@@ -59,13 +44,13 @@ class Drawing:
         }
         for number, (table, draw) in drawings.items():
             if not self.tables[table].empty:
-                with mpl.rc_context(_STYLE):
-                    svg = self._finish(draw())
+                with mpl.rc_context(STYLE):
+                    svg = finish(draw(), "simulated readings" if self.simulated else None)
                 yield number, svg
 
     def _diagonal(self) -> Figure:
         shares = self.tables["diagonal"]
-        figure, axes = _panels(shares.method.nunique(), 1, 2.6)
+        figure, axes = panels(shares.method.nunique(), 1, 2.6)
         for ax, (solver, rows) in zip(axes.flat, shares.groupby("method"), strict=True):
             lines = [
                 (f"{side} wider, {statistic}", part, part[column], _dashed(n, statistic))
@@ -77,7 +62,7 @@ class Drawing:
         return figure
 
     def _gains(self) -> Figure:
-        figure, axes = _panels(1, 1, 3.2)
+        figure, axes = panels(1, 1, 3.2)
         lines = [
             (f"{solver}, {statistic} MSE", part, part.aond, _dashed(_METHODS[solver], statistic))
             for (solver, statistic), part in self.tables["gains"].groupby(["method", "statistic"])
@@ -90,9 +75,7 @@ class Drawing:
     def _trends(self, across: str, apart: str, light: str) -> Figure:
         trends = self.tables["trends"]
         metrics = ["mse_test", "gfc_test", f"ciede2000_{light}_test", "mse_independent"]
-        figure, axes = _panels(
-            len(metrics), trends[apart].nunique(), 2.0, sharex=True, sharey="row"
-        )
+        figure, axes = panels(len(metrics), trends[apart].nunique(), 2.0, sharex=True, sharey="row")
         for column, (value, rows) in zip(axes.T, trends.groupby(apart), strict=True):
             for ax, metric in zip(column, metrics, strict=True):
                 for family, part in rows[rows.metric == metric].groupby("family"):
@@ -111,7 +94,7 @@ class Drawing:
     def _best(self, table: str, metric: str, fair: bool = True) -> Figure:
         views = {_PAPERS: (self.tables[table], f"{metric}_test")}
         views |= {_FAIR: (self.tables["chosen"], f"{metric}_independent")} if fair else {}
-        figure, axes = _panels(len(views), 1, 3.0)
+        figure, axes = panels(len(views), 1, 3.0)
         for ax, (title, (models, column)) in zip(axes.flat, views.items(), strict=True):
             lines = [
                 (family, part, _scaled(metric, part[column]), _family(family))
@@ -128,7 +111,7 @@ class Drawing:
         figure, panels = self._by_layer(averages, "neurons")
         for ax, layer, rows in panels:
             for index, (size, part) in enumerate(rows.groupby("learning_size")):
-                curve, colour = part.groupby(layer).average.max(), _COLOURS[index % len(_COLOURS)]
+                curve, colour = part.groupby(layer).average.max(), COLOURS[index % len(COLOURS)]
                 ax.plot(curve, color=colour, label=f"{size} samples")
                 ax.plot(curve.idxmax(), curve.max(), "o", color=colour, markersize=8, mfc="none")
         panels[0][0].set_ylabel(f"margin less {_label(self.criterion).removesuffix(' x 1e4')}")
@@ -138,7 +121,7 @@ class Drawing:
         figure, panels = self._by_layer(self._example("centres"), "learning set")
         for ax, layer, rows in panels:
             for index, (reach, part) in enumerate(rows[rows.layer == layer].groupby("reach")):
-                style = {"color": _COLOURS[index], "mfc": "none", "markersize": 4 + 3 * index}
+                style = {"color": COLOURS[index], "mfc": "none", "markersize": 4 + 3 * index}
                 ax.plot(part.learning_size, part.centre, "o", label=f"±{reach} neurons", **style)
                 ax.plot(part.learning_size, part.line, **style)
         panels[0][0].set_ylabel("search centre, neurons")
@@ -155,12 +138,12 @@ class Drawing:
         """Return a panel for each hidden layer of each depth, with its column and its rows."""
         titles = {(1, 1): "one layer", (2, 1): "first of two", (2, 2): "second of two"}
         shown = [key for key in titles if key[0] in set(rows.layers)]
-        figure, axes = _panels(1, len(shown), 3.0)
+        figure, axes = panels(1, len(shown), 3.0)
         for ax, key in zip(axes.flat, shown, strict=True):
             where = f"{rows.method.iloc[0]} on {self._short(rows.cameras.iloc[0])}"
             ax.set(title=f"{where}: {titles[key]}", xlabel=across)
-        panels = zip(axes.flat, shown, strict=True)
-        return figure, [(ax, f"hidden{n}", rows[rows.layers == depth]) for ax, (depth, n) in panels]
+        drawn = zip(axes.flat, shown, strict=True)
+        return figure, [(ax, f"hidden{n}", rows[rows.layers == depth]) for ax, (depth, n) in drawn]
 
     def _across_data(self, ax: Any, lines: list[tuple[Any, pd.DataFrame, Any, Any]]) -> None:
         """Plot against every choice of cameras, and within each against the learning sets."""
@@ -180,19 +163,6 @@ class Drawing:
     def _short(self, choice: str) -> str:
         return "+".join(self.cameras[name] for name in choice.split("+"))
 
-    def _finish(self, figure: Figure) -> str:
-        labelled = [zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes]
-        handles = {label: handle for pairs in labelled for handle, label in pairs}
-        title = "simulated readings" if self.simulated else None
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=4, title=title)
-        figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
-        return svg.getvalue()
-
-
-def _panels(rows: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, Any]:
-    figure = Figure((9, 0.6 + rows * height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
-
 
 def _family(family: str) -> dict[str, Any]:
     method, _, depth = family.partition(", ")
@@ -200,7 +170,7 @@ def _family(family: str) -> dict[str, Any]:
 
 
 def _dashed(colour: int, statistic: str) -> dict[str, Any]:
-    style = {"color": _COLOURS[colour], "marker": "o"}
+    style = {"color": COLOURS[colour], "marker": "o"}
     return style if statistic == "best" else style | {"linestyle": "--", "mfc": "white"}
 
 

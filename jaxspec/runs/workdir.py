@@ -15,6 +15,7 @@ from jaxspec.errors import InputError
 from jaxspec.runs.atomic import DRAFT_PREFIX, write_json
 
 FORMAT_VERSION = 1
+REPORT = "report.html"
 
 _RECORD = "run.json"
 _LOCK = ".lock"
@@ -118,7 +119,7 @@ def refuse_changes(
     cure: str = _CURE,
 ) -> None:
     """Refuse the run ``saved`` in ``path`` unless it is that ``wanted``, naming what differs."""
-    old, new = _flatten(saved["config"]), _flatten(wanted["config"])
+    old, new = flatten(saved["config"]), flatten(wanted["config"])
     if keys := [key for key in _differences(old, new) if key not in free_keys]:
         changes = [
             f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}" for key in keys
@@ -145,11 +146,12 @@ def _shown(value: Any) -> str:
     return textwrap.shorten(str(value), 60, placeholder=" ...")
 
 
-def _flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested settings by their dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         is_branch = isinstance(value, Mapping)
-        flat |= _flatten(value, f"{prefix}{key}.") if is_branch else {prefix + key: value}
+        flat |= flatten(value, f"{prefix}{key}.") if is_branch else {prefix + key: value}
     return flat
 
 

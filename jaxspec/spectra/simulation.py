@@ -5,7 +5,7 @@ from jaxtyping import Float
 
 from jaxspec.errors import InputError
 from jaxspec.spectra import colour_tables
-from jaxspec.spectra.containers import Cube, Spectra, Wavelengths, describe_bands
+from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands
 
 
 def response(
@@ -23,16 +23,6 @@ def response(
             f"cannot simulate RGB: a channel is blind to {describe_bands(wavelengths)}"
         )
     return curves.T / white
-
-
-def ntire2020_clean(cube: Cube) -> Float[np.ndarray, "height width 3"]:
-    """Return the NTIRE 2020 Clean track's input for a cube, as byte / 255.
-
-    ``byte = trunc(255 clip(cube F / 256, 0, 1))``, with no gamma. ``F`` is the CIE 1964 observer
-    with each column scaled to sum to 255.
-    """
-    filters = 255 * response(colour_tables.observer_1964(), cube.wavelengths)
-    return (np.trunc(255 * np.clip(cube.values @ filters / 256, 0, 1)) / 255).astype(np.float32)
 
 
 def studio_readings(

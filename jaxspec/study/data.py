@@ -85,7 +85,7 @@ def _measured_cameras(wanted: Sequence[str]) -> tuple[list[str], dict[str, Spect
 
     choices = ["+".join(map(register, parts)) for entry in wanted for parts in _expand(entry)]
     return choices, {
-        name: colour_tables.camera(name) if isinstance(one, str) else camera_files.read_camera(one)
+        name: camera_files.load_camera(one)
         for name, one in (sources or {name: name for name in colour_tables.CAMERAS}).items()
     }
 

@@ -60,7 +60,7 @@ def draw_split(
     *parts, independent = Sizes.of(len(groups), learning_size)
     rows = np.random.default_rng([seed, learning_size]).permutation(len(groups))
     learning, rest = _deal(rows, groups, [learning_size, independent])
-    return Split(*_deal(rng.permutation(learning), groups, parts), rest)
+    return Split._make([*_deal(rng.permutation(learning), groups, parts), rest])
 
 
 def _deal(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.ndarray]:

@@ -12,9 +12,10 @@ from jaxtyping import Bool
 
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import atomic_path
+from jaxspec.runs.workdir import REPORT
 from jaxspec.study.cells import CELL_COLUMNS, Cell
 
-RESULTS, MODELS, REPORT = "results.parquet", "models", "report.html"
+RESULTS, MODELS = "results.parquet", "models"
 _PLAN, _CELLS = "plan.parquet", "cells"
 OUTPUTS = (RESULTS, MODELS, REPORT, _PLAN, _CELLS)
 

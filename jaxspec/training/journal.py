@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 from tensorboardX import SummaryWriter
 
 from jaxspec.runs.atomic import atomic_path
@@ -19,9 +20,7 @@ Journal = Callable[[int, dict[str, float]], None]
 def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[Journal]:
     """Continue the records after ``resumed_step``. Later ones belong to work that was lost."""
     path = workdir / LINES
-    # What follows the last newline is empty, or a line that a kill cut short.
-    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
-    kept = [line + "\n" for line in lines if json.loads(line)["step"] <= resumed_step]
+    kept = [line + "\n" for line in _lines(path) if json.loads(line)["step"] <= resumed_step]
     with atomic_path(path) as draft:
         draft.write_text("".join(kept), encoding="utf-8")
 
@@ -36,3 +35,13 @@ def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[
         SummaryWriter(str((workdir / EVENTS).resolve()), purge_step=resumed_step + 1) as board,
     ):
         yield record
+
+
+def read_journal(workdir: Path) -> pd.DataFrame:
+    """Return a run's records, a row a step. A model folder that has none gives an empty table."""
+    return pd.DataFrame([json.loads(line) for line in _lines(workdir / LINES)])
+
+
+def _lines(path: Path) -> list[str]:
+    # What follows the last newline is empty, or a line that a kill cut short.
+    return path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []

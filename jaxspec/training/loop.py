@@ -7,25 +7,29 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
+from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.datasets.scenes import Scene
-from jaxspec.errors import DivergedError
+from jaxspec.errors import DivergedError, PreemptedError
 from jaxspec.evaluation.scenes import mean_mrae
 from jaxspec.models.network import NetworkModel
+from jaxspec.networks.layers import Network
 from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
+from jaxspec.runs.preemption import preemption_notice
 from jaxspec.runs.progress import progress
 from jaxspec.training.journal import open_journal
-from jaxspec.training.optimizer import build_optimizer, build_schedule
+from jaxspec.training.learners import build_learner
 from jaxspec.training.prefetch import prefetch
-from jaxspec.training.step import Division, TrainState, make_step, start_state
+from jaxspec.training.step import TrainState
+
+_STEPS_BETWEEN_POLLS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +37,8 @@ logger = logging.getLogger(__name__)
 def train_network(
     config: ConfigDict,
     steps: int,
-    network: nnx.Module,
+    network: Network,
+    camera: Float[np.ndarray, "bands 3"] | None,
     sampler: PatchSampler,
     valid: Sequence[Scene],
     workdir: Path,
@@ -41,13 +46,10 @@ def train_network(
     """Train from the latest checkpoint, or the start, and return the best step and its MRAE.
 
     The arrays of ``network`` are consumed. The result is in the workdir's checkpoints.
+    ``camera`` is the matrix from a spectrum to its RGB, if one is known.
     """
-    graph, initial = nnx.split(network)
-    schedule = build_schedule(config.optimizer, steps)
-    optimizer = build_optimizer(config.optimizer, schedule)
-    division = Division.of(config.batch_size, config.patch_size, config.microbatch)
-    advance: Any = make_step(graph, optimizer, config.loss_floor, division)
-    state = start_state(nnx.to_pure_dict(initial), optimizer, division)
+    graph, learner = nnx.graphdef(network), build_learner(config, steps, network, camera)
+    state = learner.state
     synthetic = valid[0].synthetic
 
     def validate(state: TrainState) -> float:
@@ -56,11 +58,11 @@ def train_network(
         mine = valid[jax.process_index() :: jax.process_count()]
         return processes.total(len(mine) / len(valid) * mean_mrae(model, mine) if mine else 0.0)
 
-    def save_is_due(step: int, saved_at: float) -> bool:
-        # Clocks differ, so several processes must agree, which is too slow for every step.
-        if jax.process_count() > 1 and step % config.log_every:
-            return False
-        return processes.total(time.monotonic() - saved_at >= config.save_every_seconds) > 0
+    def agreed(step: int, *wishes: bool) -> list[bool]:
+        # Several processes must act together, and asking them all is too slow for every step.
+        if jax.process_count() > 1 and step % _STEPS_BETWEEN_POLLS:
+            return [False] * len(wishes)
+        return [processes.total(wish) > 0 for wish in wishes]
 
     with open_checkpoints(workdir, writer=True) as checkpoints:
         start = checkpoints.latest() or 0
@@ -69,13 +71,14 @@ def train_network(
             state = checkpoints.load(start, state)
         if start < steps:
             # Compiled here, so that the time left is estimated from steps alone.
-            first = processes.place(sampler.batch(start), division.batch)
-            advance = advance.lower(state, *first).compile()
+            first = processes.place(sampler.batch(start), learner.batch)
+            advance = learner.compile(state, *first)
             logger.info("compiled; training")
         with (
             processes.by_the_leader(open_journal(workdir, start, synthetic)) as record,
             progress("steps", steps, start) as report,
-            closing(prefetch(sampler.batch, range(start, steps), division.batch)) as batches,
+            closing(prefetch(sampler.batch, range(start, steps), learner.batch)) as batches,
+            preemption_notice() as notice,
         ):
             losses = _Losses()
             saved_at = time.monotonic()
@@ -85,10 +88,12 @@ def train_network(
                     losses.add(step, loss)
                     report(step - 1)
                     validating = step % config.validate_every == 0 or step == steps
-                    saving = validating or save_is_due(step, saved_at)
+                    overdue = time.monotonic() - saved_at >= config.save_every_seconds
+                    overdue, preempted = agreed(step, overdue, notice.is_set())
+                    saving = validating or overdue or preempted
                     metrics = {}
                     if saving or step % config.log_every == 0 or step == 1:
-                        metrics = losses.summarise() | {"learning_rate": float(schedule(step - 1))}
+                        metrics = losses.summarise() | learner.settings_at(step)
                         if validating:
                             metrics["valid_mrae"] = validate(state)
                         if record:
@@ -97,6 +102,10 @@ def train_network(
                     if saving:
                         _save(checkpoints, step, state, metrics.get("valid_mrae"))
                         saved_at = time.monotonic()
+                    if preempted and step < steps:
+                        raise PreemptedError(
+                            f"told to stop; step {step} is saved, and the same command resumes"
+                        )
             except DivergedError as error:
                 kept = checkpoints.latest()
                 outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"

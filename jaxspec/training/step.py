@@ -16,18 +16,16 @@ from jaxtyping import Array, Float
 
 from jaxspec.errors import InputError
 from jaxspec.runs import devices, processes
-from jaxspec.spectra.metrics import mrae
+from jaxspec.training.losses import Cubes, Loss, Pictures
 
 # Pixels whose activations a device holds at once. DRN-DA's take about 0.12 MB each in float32.
 _CPU_PIXELS = 64 * 64
 _ACCELERATOR_PIXELS = 16 * 64 * 64
 _AXIS = "patches"
 
-Pictures = Float[Array, "batch height width 3"]
-Cubes = Float[Array, "batch height width bands"]
-
 TrainState = dict[str, Any]
-"""The trees ``weights`` and ``optimizer``. Batches need no state: they come from seed and step."""
+"""``weights`` are the model. If they are an average, ``descent`` has those that the ``optimizer``
+moves, and the step. Batches need no state: they come from the seed and the step."""
 
 Step = Callable[[TrainState, Pictures, Cubes], tuple[TrainState, Float[Array, ""]]]
 
@@ -68,25 +66,35 @@ class Division:
 
 
 def start_state(
-    weights: Any, optimizer: optax.GradientTransformation, division: Division
+    weights: Any,
+    optimizer: optax.GradientTransformation,
+    division: Division,
+    averaged: bool = False,
 ) -> TrainState:
     """Return the state before the first step, on the devices."""
-    weights = processes.place(weights, division.state)
-    moments = jax.jit(optimizer.init, out_shardings=division.state)(weights)
-    return {"weights": weights, "optimizer": moments}
+    state = {"weights": weights}
+    if averaged:
+        state["descent"] = {"weights": jax.tree.map(np.array, weights), "step": np.float32(0)}
+    state = processes.place(state, division.state)
+    moments = jax.jit(optimizer.init, out_shardings=division.state)(state["weights"])
+    return state | {"optimizer": moments}
 
 
 def make_step(
     graph: nnx.GraphDef[Any],
     optimizer: optax.GradientTransformation,
-    floor: float,
+    loss: Loss,
     division: Division,
+    average: float = 0.0,
 ) -> Step:
-    """Return a step that consumes its state and returns the next, with the batch's MRAE."""
+    """Return a step that consumes its state and returns the next, with the batch's loss.
+
+    ``average`` is the decay of the weights' moving average, or 0 for none.
+    """
 
     @jax.value_and_grad
     def loss_and_gradient(weights: Any, pictures: Pictures, cubes: Cubes) -> Float[Array, ""]:
-        return jnp.asarray(mrae(cubes, nnx.merge(graph, weights)(pictures), floor))
+        return loss(pictures, cubes, nnx.merge(graph, weights)(pictures))
 
     def accumulated(weights: Any, pictures: Pictures, cubes: Cubes) -> Any:
         parts = len(pictures) // division.microbatch
@@ -109,10 +117,18 @@ def make_step(
     def step(
         state: TrainState, pictures: Pictures, cubes: Cubes
     ) -> tuple[TrainState, Float[Array, ""]]:
-        loss, gradient = lax.pmean(accumulated(state["weights"], pictures, cubes), _AXIS)
-        updates, moments = optimizer.update(gradient, state["optimizer"], state["weights"])
-        weights = optax.apply_updates(state["weights"], updates)
-        return {"weights": weights, "optimizer": moments}, loss
+        weights = state.get("descent", state)["weights"]
+        value, gradient = lax.pmean(accumulated(weights, pictures, cubes), _AXIS)
+        updates, moments = optimizer.update(gradient, state["optimizer"], weights)
+        weights = optax.apply_updates(weights, updates)
+        if not average:
+            return {"weights": weights, "optimizer": moments}, value
+        # At first the average forgets faster, or else the random start would linger in it.
+        count = state["descent"]["step"] + 1
+        share = jnp.maximum(1 - average, 10 / (9 + count))
+        mean = optax.incremental_update(weights, state["weights"], share)
+        descent = {"weights": weights, "step": count}
+        return {"weights": mean, "optimizer": moments, "descent": descent}, value
 
     return step
 

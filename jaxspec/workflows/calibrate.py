@@ -19,8 +19,9 @@ from jaxspec.models import calibration_folder
 from jaxspec.models.calibrated import CalibratedModel, check_method, fit_calibration
 from jaxspec.models.description import DESCRIPTION, read_description
 from jaxspec.regression.selection import AUTO
-from jaxspec.report.calibration import REPORT, Findings, write_report
+from jaxspec.report.calibration import Findings, write_report
 from jaxspec.runs.atomic import atomic_folder
+from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows.chart_data import MATCHED, UNMATCHED, hashes, observe_or_show, unclipped
 

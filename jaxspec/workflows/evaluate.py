@@ -1,17 +1,15 @@
-"""Score a saved model, and its affine baseline, on scenes."""
+"""Score saved models, their ensemble and the affine baseline on scenes."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxspec.datasets import layout
-from jaxspec.datasets.scenes import SIMULATED, Scene
 from jaxspec.errors import InputError
-from jaxspec.evaluation import selection
-from jaxspec.evaluation.scenes import Scores, score_scenes
-from jaxspec.models.folder import Description, load_model
-from jaxspec.models.network import check_size
-from jaxspec.workflows.scene_data import built_in_splits, cached_scenes
+from jaxspec.evaluation.robustness import conditions
+from jaxspec.evaluation.scenes import Scores, Scoring, describe_scoring, score_scenes
+from jaxspec.models.folder import load_alike
+from jaxspec.workflows.scene_data import held_out_scenes
 
 
 @dataclass(frozen=True)
@@ -19,89 +17,91 @@ class Evaluation:
     """The scores, and all that is needed to read them."""
 
     model: Scores
+    """Of the model, or of the ensemble of several."""
     baseline: Scores
+    members: dict[str, Scores]
+    """Of each of several models alone, by its folder."""
+    robustness: dict[str, Scores]
+    """Of the model or the ensemble under each condition, if asked for."""
+    scoring: Scoring
+    summary: str
+    """What was scored and how, in words."""
     step: int
-    """The training step of the weights."""
-    peak: float
+    """The training step of the first model's weights."""
     synthetic: bool
     """Whether the scenes are the built-in ones."""
     trained_on_synthetic: bool
     encoding: str
     seen: list[str]
-    """Scored scenes that the model trained or validated on."""
+    """Scored scenes that a model trained or validated on."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that ``evaluate --json`` writes."""
 
-        def table(scores: Scores) -> dict[str, Any]:
-            return {**scores.mean, "items": [asdict(item) for item in scores.items]}
+        def plain(value: Any) -> Any:
+            if isinstance(value, Scores):
+                return {**value.mean, "items": [asdict(item) for item in value.items]}
+            return {k: plain(v) for k, v in value.items()} if isinstance(value, dict) else value
 
-        notes = {key: value for key, value in vars(self).items() if not isinstance(value, Scores)}
-        return {**table(self.model), "baseline": table(self.baseline), **notes}
+        fields = plain(vars(self))
+        return fields.pop("model") | asdict(fields.pop("scoring")) | fields
 
 
 def evaluate(
-    model: str | Path,
+    model: str | Path | Sequence[str | Path],
     data: str | Path | None = None,
     cache: str | Path | None = None,
     allow_seen: bool = False,
     peak: float = 1.0,
-    white: float | None = None,
-    wavelengths: tuple[float, float, float] | None = None,
+    flip: bool | None = None,
+    border: int | None = None,
+    robustness: bool = False,
+    other_camera: str | Path | None = None,
+    **files: Any,
 ) -> Evaluation:
-    """Score a model folder on whole scenes.
+    """Score a model folder on whole scenes; or several, each alone and as their mean.
 
     Args:
-        model: A model folder, such as the workdir of a training run.
-        data: A folder of scenes. Its ``test/`` is scored, else the scenes that training set aside,
-            else all. A model of the built-in scenes needs none.
+        model: A model folder, such as the workdir of a training run, or several.
+        data: A folder of scenes. Its test split is scored, else the scenes that training set
+            aside, else all. A model of the built-in scenes needs none.
         cache: Where decoded scenes are kept; by default in the user's cache folder.
-        allow_seen: Do not refuse scenes that the model trained or validated on.
+        allow_seen: Do not refuse scenes that a model trained or validated on.
         peak: The range of values, for PSNR and SSIM.
-        white: The stored value that stands for 1 in these scenes; by default as in training.
-        wavelengths: First, last and step in nm, for files that state none; by default the same.
+        flip: Use the self-ensemble; by default as the first model's ``config.scoring`` says.
+        border: Pixels to leave out on every side; by default the same.
+        robustness: Also score at other exposures, with noise, with JPEG and with another camera.
+        other_camera: That camera's name or file.
+        files: ``white``, ``wavelengths`` or ``track``, where these scenes differ from
+            ``config.data``.
     """
-    if not 0 < peak < float("inf"):
-        raise InputError(f"--peak must be above 0, not {peak}")
-    saved = load_model(Path(model))
-    description = saved.description
-    if data is not None:
-        stated = {"white": white, "wavelengths": wavelengths}
-        stated = {key: value for key, value in stated.items() if value is not None}
-        scenes = _test_scenes(description, Path(data), stated, cache)
-    elif description.synthetic:
-        scenes = built_in_splits(description.config["data"])["test"]
-    else:
-        raise InputError(f"{model} was trained on a folder of scenes; name one with --data")
-    selection.check_fit(description, scenes)
-    for scene in scenes:
-        check_size(scene.name, *scene.size)
-    seen = selection.seen_names(description, scenes)
-    if seen and not allow_seen:
-        raise InputError(
-            f"the model trained or validated on {len(seen)} of the {len(scenes)} scenes in {data}, "
-            f"such as {seen[0]}; give scenes that it has not seen, or pass --allow-seen"
-        )
-    scores, baseline = (score_scenes(one, scenes, peak) for one in (saved.model, saved.baseline))
-    return Evaluation(
-        model=scores,
-        baseline=baseline,
-        step=saved.step,
-        peak=peak,
-        synthetic=data is None,
-        trained_on_synthetic=description.synthetic,
-        encoding=description.encoding,
-        seen=seen,
+    folders = [Path(one) for one in ([model] if isinstance(model, str | Path) else model)]
+    saved = load_alike(folders)
+    about, models = saved[0].description, [one.model for one in saved]
+    scoring = Scoring.of(about.config["scoring"], peak, flip, border)
+    if other_camera and not robustness:
+        raise InputError("--other-camera goes only with --robustness")
+    changes = conditions(about, other_camera) if robustness else {}
+    scenes, seen = held_out_scenes(
+        [one.description for one in saved], data, files, cache, allow_seen
     )
-
-
-def _test_scenes(
-    description: Description, root: Path, stated: dict[str, Any], cache: str | Path | None
-) -> list[Scene]:
-    # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
-    settings = description.config["data"] | stated | {"simulate": description.encoding == SIMULATED}
-    if files := layout.find_splits(root).get("test"):
-        return cached_scenes(files, settings, cache)
-    return selection.set_aside(
-        description, cached_scenes(layout.find_scenes(root), settings, cache)
+    alone, everyone = [[one] for one in models] if len(models) > 1 else [], [models]
+    *members, together, baseline = score_scenes(
+        [*alone, *everyone, [saved[0].baseline]], scenes, scoring
+    )
+    return Evaluation(
+        model=together,
+        baseline=baseline,
+        members=dict(zip(map(str, folders), members, strict=False)),
+        robustness={
+            name: score_scenes(everyone, list(map(change, scenes)), scoring)[0]
+            for name, change in changes.items()
+        },
+        scoring=scoring,
+        summary=describe_scoring(scenes, scoring),
+        step=saved[0].step,
+        synthetic=data is None,
+        trained_on_synthetic=any(one.description.synthetic for one in saved),
+        encoding=about.encoding,
+        seen=seen,
     )

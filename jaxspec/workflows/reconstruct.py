@@ -16,7 +16,7 @@ from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.io.tables import UNNAMED_CAMERA
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, describe_bands
-from jaxspec.workflows.recovery import Job, Options, load_recovery
+from jaxspec.workflows.recovery import Job, Models, Options, load_recovery
 
 Picture = str | Path | Shaped[np.ndarray, "..."]
 Pictures = Picture | Mapping[str, Picture]
@@ -34,17 +34,18 @@ class Reconstruction(Cube):
 
 
 def reconstruct(
-    picture: Pictures, model: str | Path | None = None, encoding: str | None = None, **options: Any
+    picture: Pictures, model: Models = None, encoding: str | None = None, **options: Any
 ) -> Reconstruction:
     """Return a picture's spectra, in memory.
 
     Args:
         picture: A photograph, or a mapping from each camera's name to its view of one object.
-        model: A folder from ``calibrate`` or ``train``; by default the model for sRGB photographs.
+        model: A folder from ``calibrate`` or ``train``, or several of the latter to be averaged;
+            by default the model for sRGB photographs.
         encoding: For a network, ``native`` or ``srgb``.
         options: Other fields of `jaxspec.workflows.recovery.Options`.
     """
-    recovery = load_recovery(None if model is None else Path(model), Options(encoding, **options))
+    recovery = load_recovery(model, Options(encoding, **options))
     job = recovery(_read(picture))
     cubes, layers = zip(*job.strips, strict=True)
     joined = {name: np.concatenate([part[name] for part in layers]) for name in job.layers}
@@ -53,7 +54,7 @@ def reconstruct(
 
 def reconstruct_to_files(
     pictures: Mapping[Path, Pictures],
-    model: str | Path | None = None,
+    model: Models = None,
     overwrite: bool = False,
     **options: Any,
 ) -> None:
@@ -67,7 +68,7 @@ def reconstruct_to_files(
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
         cube_sets.check_target(out, overwrite)
-    recovery = load_recovery(None if model is None else Path(model), Options(**options))
+    recovery = load_recovery(model, Options(**options))
     refusals = []
     for out, picture in pictures.items():
         try:

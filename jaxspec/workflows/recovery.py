@@ -1,7 +1,7 @@
 """For each kind of model, the way from an object's photographs to strips of its cube."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -22,10 +22,11 @@ from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.models import calibration_folder, tiling
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.description import read_description
+from jaxspec.models.ensembles import Ensemble, Flipped
 from jaxspec.models.network import MAX_PIXELS
 from jaxspec.models.pixel import Estimate
-from jaxspec.spectra.containers import Cube, Wavelengths
-from jaxspec.spectra.simulation import ntire2020_clean
+from jaxspec.spectra.containers import Wavelengths
+from jaxspec.spectra.recipes import ARAD_1K, Simulator, half_step
 from jaxspec.workflows import chart_data
 
 UNCALIBRATED = "uncalibrated estimate: one plausible reflectance for each colour under D65"
@@ -46,6 +47,8 @@ class Options:
     crop: Crop | None = None
     scale: float = 1.0
     tile: int = tiling.TILE
+    flip: bool = False
+    """For a network: the self-ensemble."""
     match: bool = True
     """Take a photograph's tones from the greys in its frame, if it shows any."""
     greys: Chart | Ramp | None = None
@@ -67,18 +70,24 @@ class Job(NamedTuple):
     strips: Strips
 
 
+Models = str | Path | Sequence[str | Path] | None
+"""A model folder, several of train's to be averaged, or None for the default model."""
 Recovery = Callable[[Mapping[str, Photograph]], Job]
 
 
-def load_recovery(model: Path | None, options: Options) -> Recovery:
-    """Open a model folder, or the default model, once for any number of objects."""
+def load_recovery(model: Models, options: Options) -> Recovery:
+    """Open model folders, or the default model, once for any number of objects."""
+    folders = [Path(one) for one in ([model] if isinstance(model, str | Path) else model or [])]
     if options.encoding not in (None, "native", "srgb"):
         raise InputError(f"--encoding is native or srgb, not {options.encoding}")
-    if model is not None and read_description(model)["kind"] == calibration_folder.KIND:
-        return _calibrated(model, options)
+    kinds = [read_description(folder)["kind"] for folder in folders]
+    if set(kinds) != {"network"} and (options.flip or len(folders) > 1):
+        raise InputError("--flip and several of --model are for models from train")
+    if kinds == [calibration_folder.KIND]:
+        return _calibrated(folders[0], options)
     if options.greys or options.flat:
         raise InputError("--reference, --ramp and --flat need a --model from calibrate")
-    return _uncalibrated(options) if model is None else _network(model, options)
+    return _network(folders, options) if folders else _uncalibrated(options)
 
 
 def _uncalibrated(options: Options) -> Recovery:
@@ -173,53 +182,63 @@ def _alignment(first: Photograph, photo: Photograph, aligned: bool) -> np.ndarra
     return np.eye(3) if aligned or photo is first else register(first, photo)
 
 
-def _network(folder: Path, options: Options) -> Recovery:
+def _network(folders: Sequence[Path], options: Options) -> Recovery:
     # Flax takes a second to import, which the other models need not wait for.
-    from jaxspec.models.folder import load_model
+    from jaxspec.models.folder import load_alike
 
     if not tiling.SMALLEST_TILE <= options.tile <= MAX_PIXELS**0.5:
         raise InputError(f"--tile must be from {tiling.SMALLEST_TILE} to {int(MAX_PIXELS**0.5)}")
-    saved = load_model(folder)
-    about, load_default = saved.description, cache(DefaultModel.load)
+    saved, load_default = load_alike(folders), cache(DefaultModel.load)
+    about, ensemble = saved[0].description, Ensemble([one.model for one in saved])
+    model = Flipped(ensemble) if options.flip else ensemble
+    camera = about.simulator if about.encoding == SIMULATED else None
+    synthetic = any(one.description.synthetic for one in saved)
 
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = _one_view(photos, options)
         encoding = options.encoding or ("srgb" if photo.profile else None)
-        _check_encoding(folder, encoding, about.encoding)
+        _check_encoding(folders[0], encoding, camera)
 
         clipped = np.empty(frame.size, bool)
 
         def rows(top: int, bottom: int) -> np.ndarray:
             strip = frame.strip(top, bottom)
             clipped[top:bottom] = strip.clipped[strip.index]
-            if encoding == "native":
-                return strip.values[strip.index]
+            if encoding == "native" or camera is None:
+                return (strip.values + np.float32(half_step(photo.pixels)))[strip.index]
             # The picture that the training's simulation would make of a plausible reflectance.
             default = load_default()
             guess = np.asarray(default.estimate(linear_srgb(strip.values, photo)).spectra)
-            return ntire2020_clean(Cube(guess[None], default.wavelengths))[0][strip.index]
+            spread = [
+                np.interp(about.bands, default.wavelengths, one) for one in np.eye(guess.shape[1])
+            ]
+            linear = guess @ (np.array(spread) @ camera.matrix)
+            return linear.astype(np.float32)[strip.index]
 
         def strips() -> Strips:
             top = 0
-            for spectra in tiling.predict_in_tiles(saved.model, rows, frame.size, options.tile):
+            for spectra in tiling.predict_in_tiles(model, rows, frame.size, options.tile):
                 yield spectra, {"clipped": clipped[top : top + len(spectra)]}
                 top += len(spectra)
 
-        source = "synthetic scenes only" if about.synthetic else "scenes"
+        source = "synthetic scenes only" if synthetic else "scenes"
         notes = {
             "label": f"estimate of a network that learned from {source}",
             "quantity": about.quantity,
-            "trained_on_synthetic": about.synthetic,
+            "trained_on_synthetic": synthetic,
+            "models": len(saved),
+            "flip": options.flip,
             "encoding": encoding,
             "tile": options.tile if max(frame.size) > options.tile else None,
         }
-        return Job(frame.size, saved.model.wavelengths, ("clipped",), notes, strips())
+        return Job(frame.size, about.bands, ("clipped",), notes, strips())
 
     return start
 
 
-def _check_encoding(folder: Path, given: str | None, trained: str) -> None:
-    if trained != SIMULATED and given != "native":
+def _check_encoding(folder: Path, given: str | None, camera: Simulator | None) -> None:
+    # ARAD 1K's recipe exposes each picture by its mean, which one strip cannot know.
+    if (camera is None or camera.recipe == ARAD_1K) and given != "native":
         raise InputError(
             f"{folder} takes only pictures from the camera of its training scenes, to which an "
             "sRGB photograph cannot be converted; if this one is from it, pass --encoding native"
@@ -227,7 +246,7 @@ def _check_encoding(folder: Path, given: str | None, trained: str) -> None:
     if given is None:
         raise InputError(
             "say what the picture is: --encoding srgb for an ordinary photograph, or "
-            "--encoding native for linear XYZ as in NTIRE 2020 Clean, on which the model trained"
+            "--encoding native for linear readings as from simulate, on which the model trained"
         )
 
 

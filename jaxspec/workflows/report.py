@@ -1,17 +1,19 @@
-"""Write a grid's figures, tables and verdicts."""
+"""Write the figures and tables of a grid, or of training runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from jaxspec.errors import InputError
+from jaxspec.models.description import DESCRIPTION
 from jaxspec.report import study as pages
 from jaxspec.runs.atomic import atomic_path, check_replaceable
+from jaxspec.runs.workdir import REPORT
 from jaxspec.study.findings import analyse
 from jaxspec.study.loading import Study, load_study
-from jaxspec.study.store import REPORT
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Report:
     page: Path
     tables: dict[str, pd.DataFrame]
     notices: list[str]
-    """What a reader must know: that shards are missing, or that readings are simulated."""
+    """What a reader must know: that shards are missing, say, or that readings are simulated."""
 
 
 def report(
@@ -29,31 +31,48 @@ def report(
     out: str | Path | None = None,
     figures: str | Path | None = None,
     overwrite: bool = False,
+    **options: Any,
 ) -> Report:
-    """Analyse whatever a grid has finished.
+    """Analyse whatever a grid has finished, or compare training runs.
 
     Args:
-        workdirs: Its workdir, or those of its shards.
+        workdirs: A grid's workdir, those of its shards, or those of any runs of ``train``.
         out: The page; by default ``report.html`` in the first workdir, which is always renewed.
-        figures: A folder for each figure as ``figure-N.svg``.
+        figures: A folder for each figure as SVG.
         overwrite: Replace ``out`` and the figures.
+        options: For training runs, those of `jaxspec.workflows.compare.compare`, such as ``data``.
     """
     paths = [Path(one) for one in ([workdirs] if isinstance(workdirs, str | Path) else workdirs)]
     page = Path(out) if out else paths[0] / REPORT
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, but is {page}")
     check_replaceable(page, overwrite or not out)
-    study = load_study(paths)
-    tables, notices = analyse(study), _notices(study)
-    drawn = pages.draw_figures(tables, study.results, study.config["analysis"]["criterion"])
-    texts = {Path(figures, f"figure-{n}.svg"): svg for n, svg in drawn.items()} if figures else {}
+    if (paths[0] / DESCRIPTION).exists():
+        # Flax takes a second to import, which a grid need not wait for.
+        from jaxspec.workflows.compare import compare
+
+        table, notices, drawn, html = compare(paths, **options)
+        tables = {"models": table}
+    else:
+        tables, notices, drawn, html = _of_a_grid(paths, **options)
+    texts = {Path(figures, f"{name}.svg"): svg for name, svg in drawn.items()} if figures else {}
     for path in texts:
         check_replaceable(path, overwrite)
-    texts[page] = pages.build_page(tables, drawn, study.results, study.config, notices)
+    texts[page] = html
     for path, text in texts.items():
         with atomic_path(path) as draft:
             draft.write_text(text, encoding="utf-8")
     return Report(page, tables, notices)
+
+
+def _of_a_grid(
+    paths: Sequence[Path],
+) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, str], str]:
+    study = load_study(paths)
+    tables, notices = analyse(study), _notices(study)
+    drawn = pages.draw_figures(tables, study.results, study.config["analysis"]["criterion"])
+    html = pages.build_page(tables, drawn, study.results, study.config, notices)
+    return tables, notices, {f"figure-{number}": svg for number, svg in drawn.items()}, html
 
 
 def _notices(study: Study) -> list[str]:

@@ -1,25 +1,120 @@
-"""The scenes that a network's ``config.data`` and a folder describe."""
+"""The scenes that a model's ``config.data`` and a folder describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from jaxspec.datasets import layout
 from jaxspec.datasets.cache import Preparation, load_scenes
-from jaxspec.datasets.layout import SceneFiles
-from jaxspec.datasets.scenes import Scene
+from jaxspec.datasets.checks import check_splits
+from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene
+from jaxspec.datasets.simulated import build_simulator
+from jaxspec.datasets.sources import Source
 from jaxspec.datasets.synthetic import synthetic_splits
+from jaxspec.errors import InputError
+from jaxspec.evaluation import selection
+from jaxspec.models.folder import Description
+from jaxspec.models.network import check_size
 from jaxspec.runs.devices import cache_root
-from jaxspec.spectra.containers import wavelength_range
+from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands, wavelength_range
+from jaxspec.spectra.recipes import CLEAN, Simulator
+
+Settings = Mapping[str, Any]
+"""A config's ``data``."""
 
 
-def built_in_splits(settings: Mapping[str, Any]) -> dict[str, list[Scene]]:
-    """Return the synthetic scenes."""
-    return synthetic_splits(wavelength_range(*settings["wavelengths"]), settings["seed"])
+def training_splits(
+    settings: Settings, data: str | Path | None, cache: str | Path | None
+) -> dict[str, list[Scene]]:
+    """Return the three checked splits of a folder, or else of the built-in scenes."""
+    simulator = partial(build_simulator, settings["rgb"])
+    if data is None:
+        if settings["challenge"]:
+            raise InputError(
+                f"the config is for {settings['challenge']}; give its folder as --data"
+            )
+        wavelengths = wavelength_range(*settings["wavelengths"])
+        return synthetic_splits(wavelengths, settings["seed"], simulator(wavelengths))
+    files = layout.divide(Path(data), settings)
+    sources = [source for split in files.values() for source in split]
+    scenes = iter(cached_scenes(sources, settings, simulator, cache))
+    splits = {split: list(islice(scenes, len(listed))) for split, listed in files.items()}
+    check_splits(splits)
+    changed = [key for key, value in settings["rgb"].items() if value and value != CLEAN]
+    if changed and splits["train"][0].encoding == PAIRED:
+        raise InputError(
+            f"the scenes have pictures of their own, so config.data.rgb.{changed[0]} would do "
+            "nothing; pass --config.data.simulate=True too"
+        )
+    return splits
+
+
+def held_out_scenes(
+    models: Sequence[Description],
+    data: str | Path | None,
+    stated: Settings,
+    cache: str | Path | None,
+    allow_seen: bool,
+) -> tuple[list[Scene], list[str]]:
+    """Return the scenes on which to score models that are alike, and those that any has seen.
+
+    ``stated`` holds any keys of ``config.data`` in which the files differ from those of training.
+    """
+    first = models[0]
+    if data is not None:
+        scenes = _in_folder(first, Path(data), stated, cache)
+    elif first.synthetic:
+        bands = wavelength_range(*first.config["data"]["wavelengths"])
+        seed, camera = first.config["data"]["seed"], _own_camera(first, bands)
+        scenes = synthetic_splits(bands, seed, camera)["test"]
+    else:
+        raise InputError("the model was trained on a folder of scenes; name one with --data")
+    selection.check_fit(first, scenes)
+    for scene in scenes:
+        check_size(scene.name, *scene.size)
+    seen = sorted({name for model in models for name in selection.seen_names(model, scenes)})
+    if seen and not allow_seen:
+        raise InputError(
+            f"{'a' if models[1:] else 'the'} model trained or validated on {len(seen)} of the "
+            f"{len(scenes)} scenes, such as {seen[0]}; give scenes that it has not seen, or pass "
+            "--allow-seen"
+        )
+    return scenes, seen
 
 
 def cached_scenes(
-    sources: Sequence[SceneFiles], settings: Mapping[str, Any], cache: str | Path | None
+    sources: Sequence[Source],
+    settings: Settings,
+    simulator: Callable[[Wavelengths], Simulator],
+    cache: str | Path | None,
 ) -> list[Scene]:
-    """Return the scenes in these files, through ``cache`` or else the user's cache folder."""
-    preparation = Preparation(settings["wavelengths"], settings["white"], settings["simulate"])
-    return load_scenes(sources, preparation, Path(cache or cache_root() / "scenes"))
+    """Return the scenes of these sources, through ``cache`` or else the user's cache folder."""
+    keys = settings["wavelengths"], settings["white"], settings["simulate"]
+    return load_scenes(
+        sources, Preparation(*keys, simulator), Path(cache or cache_root() / "scenes")
+    )
+
+
+def _in_folder(
+    model: Description, root: Path, stated: Settings, cache: str | Path | None
+) -> list[Scene]:
+    # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
+    forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
+    settings, camera = model.config["data"] | dict(stated) | forced, partial(_own_camera, model)
+    splits = layout.find_splits(root, settings)
+    if "test" in splits:
+        return cached_scenes(splits["test"], settings, camera, cache)
+    sources = [source for split in splits.values() for source in split]
+    return selection.set_aside(model, cached_scenes(sources, settings, camera, cache))
+
+
+def _own_camera(model: Description, wavelengths: Wavelengths) -> Simulator:
+    if not same_bands(wavelengths, own := model.bands):
+        raise InputError(
+            f"scenes of {describe_bands(wavelengths)} have other bands than the model "
+            f"({describe_bands(own)})"
+        )
+    # Scenes that lack a picture which the model needs are named by `selection.check_fit`.
+    return model.simulator or Simulator.of(wavelengths)

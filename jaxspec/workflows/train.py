@@ -1,30 +1,32 @@
-"""Train an image network on scenes."""
+"""Train a model on scenes."""
 
 import logging
 import math
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxspec.datasets import layout
+from jaxspec.datasets.augmentation import Augmentation
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
-from jaxspec.datasets.scenes import SIMULATED, Scene, check_splits
+from jaxspec.datasets.scenes import SIMULATED, Scene
+from jaxspec.datasets.simulated import build_simulator, fit_simulator
+from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION
 from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
-from jaxspec.networks.build import build_network, parameter_count
+from jaxspec.networks.build import parameter_count
 from jaxspec.runs import checkpoints, processes
-from jaxspec.runs.workdir import claim_workdir
-from jaxspec.spectra.containers import describe_bands
+from jaxspec.runs.workdir import REPORT, claim_workdir
+from jaxspec.spectra.containers import Spectra, describe_bands
+from jaxspec.spectra.recipes import Simulator
 from jaxspec.training import journal
-from jaxspec.training.config import FREE_KEYS, check_config
+from jaxspec.training.config import FREE_KEYS, check_config, needs_camera
 from jaxspec.training.loop import train_network
-from jaxspec.workflows.scene_data import built_in_splits, cached_scenes
+from jaxspec.workflows.scene_data import training_splits
 
 _BASELINE_PIXELS = 200_000
 
@@ -59,18 +61,28 @@ def train(
     """
     check_config(config)
     workdir = Path(workdir)
-    splits = (
-        built_in_splits(config.data.to_dict()) if data is None else _load(config, Path(data), cache)
-    )
+    splits = training_splits(config.data.to_dict(), data, cache)
+    for scene in splits["valid"]:
+        check_size(scene.name, *scene.size)
     first = splits["train"][0]
-    sampler = PatchSampler(
-        splits["train"], config.batch_size, config.patch_size, config.seed, config.flips
-    )
-    steps = config.steps or math.ceil(
+    pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, config.data.seed)
+    camera = _camera(config, first, pixels)
+    sampler = _sampler(config, splits["train"], camera)
+    epochs = config.epochs and math.ceil(
         config.epochs * sampler.patches_per_epoch() / config.batch_size
     )
-    rng = np.random.default_rng(config.seed)
-    network = build_network(config.to_dict(), len(first.wavelengths), rng)
+    description = Description(
+        wavelengths=first.wavelengths.tolist(),
+        quantity=config.data.quantity,
+        encoding=first.encoding,
+        camera=camera.to_json() if camera else None,
+        synthetic=first.synthetic,
+        config=config.to_dict(),
+        steps=config.steps or epochs,
+        scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
+        baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
+    )
+    network, steps = description.build(config.seed), description.steps
     hashes = {
         f"{split}/{scene.name}": f"{scene.cube_hash} {scene.rgb_hash}"
         for split in ("train", "valid")
@@ -83,7 +95,7 @@ def train(
         config=config.to_dict(),
         data=hashes,
         free_keys=FREE_KEYS,
-        outputs=(checkpoints.FOLDER, DESCRIPTION, journal.LINES, journal.EVENTS),
+        outputs=(checkpoints.FOLDER, DESCRIPTION, REPORT, journal.LINES, journal.EVENTS),
         overwrite=overwrite,
     )
     with processes.by_the_leader(claim):
@@ -92,38 +104,36 @@ def train(
             ", ".join(f"{len(scenes)} {split}" for split, scenes in splits.items()),
             "synthetic " if first.synthetic else "",
             describe_bands(first.wavelengths),
-            "simulated (NTIRE 2020 Clean)"
+            f"simulated ({config.data.rgb.recipe})"
             if first.encoding == SIMULATED
             else "from their pictures",
         )
         size, device = parameter_count(network), jax.devices()[0].device_kind
         logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{steps:,}", device)
         if processes.is_leader():
-            _describe(config, splits).save(workdir)
-        best = train_network(config, steps, network, sampler, splits["valid"], workdir)
+            description.save(workdir)
+        matrix = camera.matrix if camera else None
+        best = train_network(config, steps, network, matrix, sampler, splits["valid"], workdir)
     return Trained(*best, test_scenes=len(splits["test"]))
 
 
-def _load(config: ConfigDict, root: Path, cache: str | Path | None) -> dict[str, list[Scene]]:
-    files = layout.divide(root, config.data.held_out, config.data.seed)
-    sources = [source for split in files.values() for source in split]
-    scenes = iter(cached_scenes(sources, config.data.to_dict(), cache))
-    splits = {split: list(islice(scenes, len(listed))) for split, listed in files.items()}
-    check_splits(splits)
-    for scene in splits["valid"]:
-        check_size(scene.name, *scene.size)
-    return splits
+def _camera(
+    config: ConfigDict, scene: Scene, pixels: tuple[np.ndarray, Spectra]
+) -> Simulator | None:
+    if scene.encoding == SIMULATED:
+        return build_simulator(config.data.rgb.to_dict(), scene.wavelengths)
+    camera = fit_simulator(*pixels)
+    if camera is None and (uses := needs_camera(config)):
+        raise InputError(
+            f"{uses[0]} needs a known camera, but no one linear camera gives these scenes' "
+            "pictures; go without it, or pass --config.data.simulate=True"
+        )
+    return camera
 
 
-def _describe(config: ConfigDict, splits: dict[str, list[Scene]]) -> Description:
-    first = splits["train"][0]
-    pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, config.data.seed)
-    return Description(
-        wavelengths=first.wavelengths.tolist(),
-        quantity=config.data.quantity,
-        encoding=first.encoding,
-        synthetic=first.synthetic,
-        config=config.to_dict(),
-        scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
-        baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
-    )
+def _sampler(config: ConfigDict, scenes: list[Scene], camera: Simulator | None) -> PatchSampler:
+    augment = None
+    if camera and any(config.augment.values()):
+        augment = Augmentation.of(config.augment.to_dict(), camera, scenes[0].wavelengths)
+    sizes = config.batch_size, config.patch_size
+    return PatchSampler(scenes, *sizes, config.seed, config.flips, augment)

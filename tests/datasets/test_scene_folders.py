@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxspec.datasets import layout
+from jaxspec.datasets import folders, layout
 from jaxspec.datasets.cache import Preparation, load_scenes
-from jaxspec.datasets.scenes import PAIRED, SIMULATED, check_splits
+from jaxspec.datasets.checks import check_splits
+from jaxspec.datasets.scenes import PAIRED, SIMULATED
+from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
+from jaxspec.training.defaults import scene_config
 from tests.builders import write_scenes
 
 PREPARATION = Preparation((400, 700, 10))
+SETTINGS = scene_config().data.to_dict() | {"held_out": 0.2}
 
 
 @pytest.fixture
@@ -22,11 +26,11 @@ def folder(tmp_path):
 
 
 def load(folder, preparation=PREPARATION):
-    return load_scenes(layout.find_scenes(folder), preparation, folder.parent / "cache")
+    return load_scenes(folders.find_scenes(folder), preparation, folder.parent / "cache")
 
 
 @pytest.mark.parametrize(
-    ("folders", "expected"),
+    ("counts", "expected"),
     [
         ({".": 10}, [6, 2, 2]),
         ({"train": 10}, [6, 2, 2]),
@@ -34,17 +38,17 @@ def load(folder, preparation=PREPARATION):
         ({"train": 10, "val": 1}, [10, 1, 0]),
     ],
 )
-def test_missing_splits_come_out_of_the_training_scenes(folders, expected, tmp_path):
-    for seed, (name, count) in enumerate(folders.items()):
+def test_missing_splits_come_out_of_the_training_scenes(counts, expected, tmp_path):
+    for seed, (name, count) in enumerate(counts.items()):
         write_scenes(tmp_path / name, count, seed)
-    splits = layout.divide(tmp_path, 0.2, seed=0)
+    splits = layout.divide(tmp_path, SETTINGS)
     assert [len(splits[split]) for split in layout.SPLITS] == expected
     assert len({scene.cube for scenes in splits.values() for scene in scenes}) == sum(expected)
 
 
 def test_too_few_scenes(folder):
     with pytest.raises(InputError, match="too few"):
-        layout.divide(folder, 0.2, seed=0)
+        layout.divide(folder, SETTINGS)
 
 
 def test_cave_as_downloaded(tmp_path):
@@ -53,7 +57,7 @@ def test_cave_as_downloaded(tmp_path):
     for band in range(1, 6):
         Image.new("L", (4, 4)).save(inner / f"toy_ms_{band:02}.png")
     Image.new("RGB", (4, 4)).save(inner / "toy_RGB.bmp")
-    assert layout.find_scenes(tmp_path) == [layout.SceneFiles("toy_ms", inner)]
+    assert folders.find_scenes(tmp_path) == [SceneFiles("toy_ms", inner)]
 
 
 def test_the_cache_is_mapped_reused_and_keyed_by_files_and_settings(folder):
@@ -87,15 +91,15 @@ def test_a_cubes_own_picture_is_used_but_not_mixed_with_simulated_ones(folder):
     Image.new("RGB", (18, 14), (255, 51, 0)).save(folder / "scene_0_0_clean.png")
     scenes = load(folder)
     assert [scene.encoding for scene in scenes] == [PAIRED, SIMULATED]
-    np.testing.assert_allclose(scenes[0].open()[0][0, 0], [1, 0.2, 0])
-    with pytest.raises(InputError, match="scene_0_1 has none"):
+    np.testing.assert_allclose(scenes[0].open()[0][0, 0], np.array([255.5, 51.5, 0.5]) / 255, 1e-6)
+    with pytest.raises(InputError, match="scene_0_1 has no RGB"):
         check_splits({"train": scenes})
     assert load(folder, Preparation((400, 700, 10), simulate=True))[0].encoding == SIMULATED
 
 
 def test_a_transposed_picture_is_named(folder):
     Image.new("RGB", (14, 18), "red").save(folder / "scene_0_0.png")
-    with pytest.raises(InputError, match=r"scene_0_0\.png"):
+    with pytest.raises(InputError, match=r"scene_0_0: .*14x18, is transposed"):
         load(folder)
 
 
@@ -104,3 +108,36 @@ def test_a_copy_in_another_split_is_refused(folder):
     original, copy = load(folder)
     with pytest.raises(InputError, match=r"scene_0_1 \(test\) is a copy of scene_0_0"):
         check_splits({"train": [original], "test": [copy]})
+
+
+def test_pictures_in_a_folder_of_their_own_pair_by_name(tmp_path):
+    write_scenes(tmp_path / "cubes", 5)
+    (tmp_path / "rgb").mkdir()
+    for index in range(5):
+        Image.new("RGB", (18, 14)).save(tmp_path / f"rgb/Scene_0_{index}.png")
+    scenes = folders.find_scenes(tmp_path)
+    assert [scene.picture.stem.lower() for scene in scenes] == [s.cube.stem for s in scenes]
+
+
+def test_every_faulty_scene_is_named_at_once(tmp_path):
+    folder = write_scenes(tmp_path / "data", 5, size=(16, 16))
+    paths = sorted(folder.glob("*.npy"))
+    for index, path in enumerate(paths):
+        picture = (255 * np.load(path)[..., [5, 3, 1]]).astype(np.uint8)
+        Image.fromarray(picture.swapaxes(0, 1) if index == 0 else picture).save(
+            path.with_suffix(".png")
+        )
+    paths[1].write_bytes(paths[1].read_bytes()[:500])
+    np.save(paths[2], 100 * np.load(paths[2]))
+    with pytest.raises(InputError) as refusal:
+        load(folder)
+    faults = ["0_0: its picture is transposed", "0_1.npy is cut short", "0_2.npy has values up to"]
+    for line, fault in zip(str(refusal.value).splitlines(), faults, strict=True):
+        assert fault in line
+
+
+def test_a_scene_on_a_smaller_scale_is_named(tmp_path):
+    folder = write_scenes(tmp_path / "data", 3)
+    np.save(folder / "scene_0_1.npy", np.load(folder / "scene_0_1.npy") / 100)
+    with pytest.raises(InputError, match=r"^scene_0_1 reaches 0\.00"):
+        check_splits({"train": load(folder)})

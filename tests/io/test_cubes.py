@@ -9,7 +9,7 @@ from PIL import Image
 
 from jaxspec.errors import InputError
 from jaxspec.io.cubes import cube_shape, read_cube
-from jaxspec.io.images import read_rgb
+from jaxspec.io.images import read_colour
 from jaxspec.spectra.containers import wavelength_range
 
 ASSUMED = wavelength_range(400, 620, 20)
@@ -96,17 +96,17 @@ def test_caves_rgba_scene(real_data):
 
 def test_pictures_keep_16_bits_and_their_channel_order(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), COUNTS[..., [2, 1, 0, 3]])
-    np.testing.assert_allclose(read_rgb(tmp_path / "a.png"), VALUES[..., :3], atol=1e-7)
+    np.testing.assert_array_equal(read_colour(tmp_path / "a.png"), COUNTS[..., :3])
 
 
 def test_pictures_are_turned_as_exif_says(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.new("RGB", (8, 5), "red").save(tmp_path / "a.jpg", exif=exif)
-    assert read_rgb(tmp_path / "a.jpg").shape == (8, 5, 3)
+    assert read_colour(tmp_path / "a.jpg").shape == (8, 5, 3)
 
 
 def test_a_grey_picture_is_refused(tmp_path):
     Image.new("L", (8, 5)).save(tmp_path / "a.png")
     with pytest.raises(InputError, match="grey"):
-        read_rgb(tmp_path / "a.png")
+        read_colour(tmp_path / "a.png")

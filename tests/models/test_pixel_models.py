@@ -9,7 +9,7 @@ from jaxspec.models.calibrated import fit_calibration
 from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.models.default import DefaultModel
 from jaxspec.spectra.colorimetry import daylight_srgb, srgb_decode
-from jaxspec.spectra.colour_tables import colour_science
+from jaxspec.spectra.colour_tables import camera, colour_science
 from jaxspec.spectra.containers import Pairs, Spectra
 from tests import photographs as simulated
 
@@ -37,7 +37,8 @@ def test_colours_beyond_the_chart_are_flagged_and_less_certain(studio):
 
 def test_the_interval_covers_nine_tenths_of_unseen_chips(rng):
     munsell = chips.munsell_chips().resample(simulated.BANDS)
-    pairs, order = chips.photograph(munsell, ["nikon_5100"], 3019.0, 0.0, 0), rng.permutation(1268)
+    cameras = {"nikon": camera("nikon_5100")}
+    pairs, order = chips.photograph(munsell, cameras, 3019.0, 0.0, 0), rng.permutation(1268)
     model, _ = fit_calibration(rows(pairs, order[:195]), "kernel")
     assert 0.85 < score_pairs(model, rows(pairs, order[195:])).mean["coverage"] < 0.95
 

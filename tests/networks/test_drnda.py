@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 
 from jaxspec.errors import InputError
 from jaxspec.networks import drnda
@@ -14,32 +13,13 @@ from jaxspec.networks.drnda import DRNDA, Architecture
 from jaxspec.networks.layers import Compute
 from jaxspec.networks.shares import run_shared
 from jaxspec.runs.configs import load_config
+from tests.networks.comparing import apply, assert_close, shaken, weights_of
 from tests.references import drnda as reference
 
 NARROW = Architecture(channels=6, ca_reduction=3, ddsa_reduction=2)
 PLAIN = Compute()
 DRB = partial(drnda.DenseBlock, drnda.ResidualUnit)
 DRAB = partial(drnda.DenseBlock, drnda.MRAB)
-apply = jax.jit(lambda module, x: module(x))
-
-
-def shaken(module, rng):
-    """Moves every weight, so that none that starts at zero or equal to another hides a fault."""
-
-    def shake(weights):
-        weights = np.asarray(weights)
-        spread = 0.5 * np.abs(weights).max() or 0.3
-        return jnp.asarray(weights + spread * rng.normal(size=weights.shape).astype(np.float32))
-
-    return jax.tree.map(shake, module)
-
-
-def weights_of(module):
-    return jax.tree.map(partial(np.asarray, dtype=np.float64), nnx.to_pure_dict(nnx.state(module)))
-
-
-def assert_close(actual, expected, tolerance=1e-4):
-    assert np.abs(np.asarray(actual) - expected).max() <= tolerance * np.abs(expected).max()
 
 
 def test_the_paper_variant_has_the_expected_parameters(rng):

@@ -52,7 +52,7 @@ def test_overrides(file, key, text, value):
         ("configs/drnda.py", {"batch_size": "0"}, "batch_size must be at least 1"),
         ("configs/drnda.py", {"head.name": "rate"}, "one of none, ratio"),
         ("configs/drnda.py", {"data.wavelengths": "400,700"}, "first, last, step"),
-        ("configs/drnda.py:tiny", {}, "choose paper, small, demo"),
+        ("configs/drnda.py:tiny", {}, "any of paper, small, demo"),
         ("configs/missing.py", {}, "no config"),
         ("configs/munsell.py", {}, "not for train"),
     ],

@@ -9,8 +9,13 @@ from jaxspec.networks.build import build_network
 from jaxspec.networks.layers import Compute, Conv
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import on_cpu
+from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.step import Division, make_step, start_state
+
+
+def loss_of(camera=None, **changes):
+    return build_loss({"loss": "mrae", "loss_floor": 1e-3, "camera_loss": 0.0} | changes, camera)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +30,7 @@ def test_a_step_descends_the_whole_batchs_mrae_and_donates_its_state(size, limit
     division = Division.of(6, size, limit)
     assert division.mesh.size == devices or not on_cpu()
     old = start_state(weights, optimizer, division)
-    new, loss = make_step(graph, optimizer, 0.3, division)(old, x, y)
+    new, loss = make_step(graph, optimizer, loss_of(loss_floor=0.3), division)(old, x, y)
 
     relative = (x @ kernel + bias - y) / np.maximum(y, 0.3)
     slope = np.sign(relative) / np.maximum(y, 0.3) / y.size
@@ -48,7 +53,7 @@ def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng
     optimizer, division = optax.sgd(1.0), Division.of(1, 8, None)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
     batch = (np.ones((1, 8, 8, channels), np.float32) for channels in (3, 31))
-    traced = make_step(graph, optimizer, 1e-3, division).trace(state, *batch)
+    traced = make_step(graph, optimizer, loss_of(), division).trace(state, *batch)
     lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
 
     convolutions = [line for line in lines if "stablehlo.convolution" in line]
@@ -67,3 +72,27 @@ def test_the_papers_recipe():
     optimizer, weights = build_optimizer(settings, schedule), jnp.ones(2)
     update, _ = jax.jit(optimizer.update)(jnp.array([3.0, -1e-8]), optimizer.init(weights), weights)
     np.testing.assert_allclose(update, [-1e-4, 0.5e-4], rtol=1e-4)
+
+
+def test_the_other_losses(rng):
+    rgb, truth, guess = (rng.random((3, 4, 5, n), np.float32) for n in (3, 7, 7))
+    camera, error, batch = rng.random((7, 3)), guess - truth, jax.device_put((rgb, truth, guess))
+    rmse = np.sqrt((error**2).mean((1, 2, 3))).mean()
+    assert loss_of(loss="rmse")(*batch) == pytest.approx(rmse, rel=1e-5)
+    both = np.abs(error).mean() + 10 * np.abs(guess @ camera - rgb).mean()
+    assert loss_of(camera, loss="l1", camera_loss=10.0)(*batch) == pytest.approx(both, rel=1e-5)
+
+
+def test_averaged_weights_follow_those_of_plain_descent(rng):
+    graph, state = nnx.split(Conv(3, 4, 1, Compute(), rng))
+    weights = jax.device_get(nnx.to_pure_dict(state))
+    batch = [rng.random((2, 2, 2, channels), np.float32) for channels in (3, 4)]
+    optimizer, division = optax.sgd(0.1), Division.of(2, 2, None)
+    plain, averaged = (start_state(weights, optimizer, division, one) for one in (False, True))
+    steps = [make_step(graph, optimizer, loss_of(), division, decay) for decay in (0.0, 0.3)]
+    expected = weights["bias"]
+    for count in range(1, 9):
+        plain, averaged = steps[0](plain, *batch)[0], steps[1](averaged, *batch)[0]
+        expected = expected + max(0.7, 10 / (9 + count)) * (plain["weights"]["bias"] - expected)
+    np.testing.assert_allclose(averaged["weights"]["bias"], expected, atol=1e-6)
+    assert not np.allclose(expected, plain["weights"]["bias"], atol=1e-4)

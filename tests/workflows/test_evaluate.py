@@ -7,10 +7,12 @@ import pytest
 from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.folder import load_model
+from jaxspec.runs.configs import load_config
 from jaxspec.spectra.containers import Cube, Spectra
-from jaxspec.spectra.simulation import ntire2020_clean
 from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.reconstruct import reconstruct
+from jaxspec.workflows.simulate import Exposure, simulate
+from jaxspec.workflows.train import train
 from tests.builders import WAVELENGTHS, write_scenes
 
 
@@ -24,7 +26,7 @@ def test_the_scores_are_those_of_the_reconstructed_test_scenes(trained, scene_fo
     errors = []
     for name in names(result):
         truth = np.load(scene_folder / "test" / f"{name}.npy")
-        cube = reconstruct(ntire2020_clean(Cube(truth, WAVELENGTHS)), trained, "native")
+        cube = reconstruct(simulate(Cube(truth, WAVELENGTHS)), trained, "native")
         errors.append(np.mean(np.abs(cube.values - truth) / truth))
     assert result.model.mean["mrae"] == pytest.approx(np.mean(errors), rel=1e-5)
 
@@ -73,3 +75,55 @@ def test_an_incomplete_model_folder(lost, message, trained, tmp_path):
     copy = shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns(lost))
     with pytest.raises(InputError, match=message):
         load_model(copy)
+
+
+def mrae_by_hand(scene_folder, predict, gain=1.0, inside=np.s_[:], **exposure):
+    errors = []
+    for path in sorted(scene_folder.glob("test/*.npy")):
+        truth = gain * np.load(path)
+        cube = predict(simulate(Cube(truth, WAVELENGTHS), Exposure(**exposure)))
+        errors.append(np.mean((np.abs(cube - truth) / truth)[inside, inside]))
+    return pytest.approx(np.mean(errors), rel=1e-4)
+
+
+def predictor(model, **options):
+    return lambda picture: reconstruct(picture, model, "native", **options).values
+
+
+def test_an_ensemble_of_different_kinds_is_the_mean_of_their_cubes(trained, fitted, scene_folder):
+    one, other = predictor(trained), predictor(fitted)
+    result = evaluate([trained, fitted], scene_folder)
+    together = result.model.mean["mrae"]
+    assert together == mrae_by_hand(scene_folder, lambda x: (one(x) + other(x)) / 2)
+    assert together == mrae_by_hand(scene_folder, predictor([trained, fitted]))
+    assert result.members[str(fitted)].mean["mrae"] == mrae_by_hand(scene_folder, other)
+    assert set(result.to_json()["members"]) == {str(trained), str(fitted)}
+
+
+def test_the_flip_and_the_border(trained, scene_folder):
+    plain, inside = predictor(trained), np.s_[1:-1]
+    score = evaluate(trained, scene_folder, flip=True, border=1).model.mean["mrae"]
+    for flipped in (lambda x: (plain(x) + plain(x[::-1])[::-1]) / 2, predictor(trained, flip=True)):
+        assert score == mrae_by_hand(scene_folder, flipped, inside=inside)
+    with pytest.raises(InputError, match="border of 128"):
+        evaluate(trained, scene_folder, border=128)
+
+
+def test_robustness_changes_one_thing_at_a_time(fitted, scene_folder):
+    result = evaluate(fitted, scene_folder, robustness=True, other_camera="nikon_5100")
+    half, double, noise, jpeg, camera = (one.mean["mrae"] for one in result.robustness.values())
+    predict = predictor(fitted)
+    assert half == mrae_by_hand(scene_folder, predict, 0.5)
+    assert double == mrae_by_hand(scene_folder, predict, 2.0)
+    assert noise == mrae_by_hand(scene_folder, predict, noise=0.01)
+    assert jpeg == mrae_by_hand(scene_folder, predict, jpeg=50)
+    assert camera == mrae_by_hand(scene_folder, predict, camera="nikon_5100")
+
+
+def test_models_of_different_cameras_are_not_averaged(fitted, scene_folder, tmp_path):
+    settings = {"batch_size": "500", "data.rgb.camera": "nikon_5100"}
+    train(load_config("configs/polynomial.py", settings).config, tmp_path, scene_folder)
+    with pytest.raises(InputError, match="different kinds of RGB"):
+        evaluate([fitted, tmp_path], scene_folder)
+    expected = mrae_by_hand(scene_folder, predictor(tmp_path), camera="nikon_5100")
+    assert evaluate(tmp_path, scene_folder).model.mean["mrae"] == expected

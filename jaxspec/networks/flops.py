@@ -1,6 +1,7 @@
 """The arithmetic that a traced function really does in products and factorisations."""
 
 import math
+from typing import Any
 
 from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
@@ -17,7 +18,7 @@ def _nested(equation: JaxprEqn) -> float:
     return times * sum(map(count_flops, jaxprs_in_params(equation.params)))
 
 
-def _own(equation: JaxprEqn) -> float:
+def _own(equation: Any) -> float:
     match equation.primitive.name:
         case "dot_general":
             (summed, _), _ = equation.params["dimension_numbers"]

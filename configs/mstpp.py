@@ -1,0 +1,20 @@
+"""MST++, with DRN-DA's recipe.
+
+    jaxspec train --config configs/mstpp.py:small --data DIR   for a CPU
+    jaxspec train --config configs/mstpp.py --data DIR         paper: for a GPU
+
+jaxspec/networks/mstpp.py and jaxspec/training/defaults.py explain the keys.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxspec.training.defaults import SMALL, by_data, network_config, vary
+
+default_variant = by_data("small")
+
+
+def get_config(variant: str) -> ConfigDict:
+    """Return the settings of ``paper`` or ``small``, perhaps joined by + to a track."""
+    config = network_config(name="mstpp", stages=3, levels=2, expansion=4)
+    small = {**SMALL, "network.stages": 1, "network.expansion": 2}
+    return vary(config, variant, {"paper": {}, "small": small})

@@ -1,0 +1,20 @@
+"""PDFN, with DRN-DA's recipe.
+
+    jaxspec train --config configs/pdfn.py:small --data DIR   for a CPU
+    jaxspec train --config configs/pdfn.py --data DIR         paper: for a GPU
+
+jaxspec/networks/pdfn.py and jaxspec/training/defaults.py explain the keys.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxspec.training.defaults import SMALL, by_data, network_config, vary
+
+default_variant = by_data("small")
+
+
+def get_config(variant: str) -> ConfigDict:
+    """Return the settings of ``paper`` or ``small``, perhaps joined by + to a track."""
+    config = network_config(name="pdfn", channels=64, stages=2)
+    small = {**SMALL, "network.channels": 8}
+    return vary(config, variant, {"paper": {}, "small": small})

@@ -1,0 +1,77 @@
+"""The commands that work on scenes: flags to a workflow's arguments."""
+
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from jaxspec.cli.flag_checks import TABLES, cube_settings, refuse
+from jaxspec.errors import InputError
+from jaxspec.runs import settings
+from jaxspec.runs.atomic import write_json
+from jaxspec.runs.configs import override
+from jaxspec.training.defaults import scene_config
+
+SCORING_FLAGS = ("data", "cache", "allow_seen", "peak", "flip", "border")
+
+
+def evaluate(args: Namespace) -> None:
+    """Score models on scenes."""
+    from jaxspec.cli.score_table import format_evaluation
+    from jaxspec.workflows.evaluate import evaluate
+
+    refuse(args, ("reference", "view", "white", "full_scale"), "a calibration")
+    options = scoring_options(args) | {
+        key: vars(args)[key] for key in ("robustness", "other_camera")
+    }
+    evaluation = evaluate(args.models, **options)
+    print(format_evaluation(evaluation))
+    if args.json:
+        write_json(args.json, evaluation.to_json())
+
+
+def prepare(args: Namespace) -> None:
+    """Write a TFDS data set."""
+    from jaxspec.workflows.prepare import prepare
+
+    keys = ("white", "wavelengths", "track", "simulate", "held_out", "seed")
+    counts = prepare(_data_config(args, keys), args.data, args.out, args.cache, args.overwrite)
+    print(f"{args.out}: {', '.join(f'{count} {split}' for split, count in counts.items())} scenes")
+
+
+def simulate(args: Namespace) -> None:
+    """Write pictures, or a pairs table."""
+    from jaxspec.workflows.simulate import Exposure, simulate_pictures, simulate_table
+
+    exposure = Exposure(**{field.name: vars(args)[field.name] for field in fields(Exposure)})
+    if not any(path.suffix.lower() in TABLES for path in args.inputs):
+        written = simulate_pictures(args.inputs, args.out, exposure, **cube_settings(args))
+        made = f"{len(written)} picture{'s' * (len(written) > 1)}"
+    elif len(args.inputs) > 1:
+        raise InputError("give a table on its own")
+    else:
+        refuse(args, ("wavelengths",), "cubes")
+        spectra = simulate_table(args.inputs[0], args.out, exposure, args.white, args.overwrite)
+        made = f"readings of {len(spectra.names)} spectra"
+    print(f"{args.out}: {made}, simulated by {args.recipe}; linear, with no gamma")
+
+
+def scoring_options(args: Namespace) -> dict[str, Any]:
+    """Return the arguments that ``evaluate`` and ``report`` share."""
+    data = _data_config(args, ("white", "wavelengths", "track")).data
+    names = [key.removeprefix("data.") for key in args.overrides]
+    return {key: vars(args)[key] for key in SCORING_FLAGS} | {name: data[name] for name in names}
+
+
+def _data_config(args: Namespace, keys: tuple[str, ...]) -> ConfigDict:
+    if others := sorted(set(args.overrides) - {f"data.{key}" for key in keys}):
+        raise InputError(
+            f"{args.command} takes no --config.{others[0]}, only data.{', data.'.join(keys)}"
+        )
+    config = override(scene_config(), args.overrides)
+    settings.require_positive(config, "data.white")
+    settings.require_band_range(config, "data.wavelengths")
+    if config.data.track:
+        settings.require_choice(config, "data.track", ("clean", "real_world"))
+    return config

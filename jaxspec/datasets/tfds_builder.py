@@ -1,0 +1,61 @@
+"""The TFDS builder that prepares any set of scenes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from jaxspec.datasets.scenes import PAIRED, Scene
+
+
+class SpectralScenes(tfds.core.GeneratorBasedBuilder):
+    """Cubes in about 0..1, with their wavelengths in nm and any pictures that came with them."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, splits: Mapping[str, Sequence[Scene]], name: str, data_dir: Path) -> None:
+        self._splits = splits
+        config = tfds.core.BuilderConfig(name=name)
+        super().__init__(config=config, data_dir=data_dir, file_format="array_record")
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        first = self._splits["train"][0]
+        bands = len(first.wavelengths)
+
+        def image(channels: int) -> tfds.features.Tensor:
+            shape = (None, None, channels)
+            return tfds.features.Tensor(shape=shape, dtype=np.float32, encoding="bytes")
+
+        features = {
+            "name": tfds.features.Text(),
+            "wavelengths": tfds.features.Tensor(shape=(bands,), dtype=np.float64, encoding="bytes"),
+            "cube": image(bands),
+        } | ({"rgb": image(3)} if first.encoding == PAIRED else {})
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=tfds.features.FeaturesDict(features),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        return {
+            "validation" if split == "valid" else split: self._generate_examples(scenes)
+            for split, scenes in self._splits.items()
+            if scenes
+        }
+
+    def _generate_examples(self, scenes: Sequence[Scene]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for index, scene in enumerate(scenes):
+            picture, cube = scene.open()
+            example = {"name": scene.name, "wavelengths": cube.wavelengths, "cube": cube.values}
+            yield index, example | ({"rgb": picture} if scene.encoding == PAIRED else {})
+
+    def prepare(self) -> Path:
+        """Write the data set, with no use of the network, and return its folder."""
+        self.download_and_prepare(
+            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+        )
+        return Path(self.data_dir)

@@ -1,0 +1,46 @@
+"""Write a set of scenes as a TensorFlow data set (TFDS)."""
+
+import re
+import shutil
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from jaxspec.datasets.tfds_builder import SpectralScenes
+from jaxspec.datasets.tfds_records import INFO
+from jaxspec.errors import InputError
+from jaxspec.runs.atomic import atomic_folder
+from jaxspec.training.config import check_data
+from jaxspec.workflows.scene_data import training_splits
+
+
+def prepare(
+    config: ConfigDict,
+    data: str | Path,
+    out: str | Path,
+    cache: str | Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, int]:
+    """Check and divide scenes as ``train`` would, write them, and count each split's.
+
+    ``config.data`` says how they are read. ``out`` is then a folder for ``--data``, or for
+    ``tfds.builder_from_directory``. Only pictures that came with the cubes are stored.
+    """
+    check_data(config)
+    out = Path(out)
+    if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / INFO).exists()):
+        raise InputError(f"{out} holds something else; give --out a new folder")
+    if (out / INFO).exists() and not overwrite:
+        raise InputError(f"{out} holds a data set; choose another folder or pass --overwrite")
+    splits = training_splits(config.data.to_dict(), data, cache)
+    name = re.sub(r"\W", "_", Path(data).resolve().name, flags=re.ASCII) or "scenes"
+    with atomic_folder(out, INFO) as draft:
+        built = SpectralScenes(splits, name, draft / "work").prepare()
+        for file in built.iterdir():
+            shutil.move(file, draft)
+        shutil.rmtree(draft / "work")
+        fresh = {file.name for file in draft.iterdir()}
+    for shard in out.glob(f"{SpectralScenes.name}-*.array_record-*"):
+        if shard.name not in fresh:
+            shard.unlink()
+    return {split: len(scenes) for split, scenes in splits.items()}
