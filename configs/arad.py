@@ -15,6 +15,7 @@ default_variant = by_data("small")
 
 def get_config(variant: str) -> ConfigDict:
     """Return the settings of ``paper`` or ``small``, perhaps joined by + to a track."""
-    config = scene_config(name="arad", atoms=500, sparsity=3)  # Atoms a spectrum, in training.
+    config = scene_config(name="arad", atoms=500, sparsity=8)  # Atoms a spectrum, in training.
     config.update(steps=100, batch_size=100_000, patch_size=1, validate_every=10, log_every=10)
-    return vary(config, variant, {"paper": {}, "small": {"steps": 30, "batch_size": 20_000}})
+    small = {"steps": 30, "batch_size": 20_000, "network.sparsity": 1}
+    return vary(config, variant, {"paper": {}, "small": small})

@@ -13,6 +13,9 @@ from tests.builders import TINY, write_scenes
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 2)
+if jax.default_backend() != "cpu":
+    # The references are exact, and a GPU's default keeps 10 bits of a float32.
+    jax.config.update("jax_default_matmul_precision", "highest")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -70,5 +70,5 @@ def forward(count: int) -> Any:
             return network(picture[None])[0]
         return run_shared(network, picture[None], jax.local_devices()[:count])[0]
 
-    options = devices.patient_options() | _SHARED_OPTIONS if count > 1 else {}
+    options = devices.compiler_options() | (_SHARED_OPTIONS if count > 1 else {})
     return jax.jit(apply, compiler_options=options)

@@ -30,10 +30,14 @@ def attend_fused(
     queries: _Queries, keys: _Keys, values: _Keys, kernel: Literal["cudnn", "xla"] = "cudnn"
 ) -> _Queries:
     """Attend in one cuDNN kernel, which stores no scores. ``xla`` is a stand-in for tests."""
-    depth = queries.shape[2]
+    _, count, depth = queries.shape
+    # Its gradient takes even lengths only. Every key twice gives the same result.
+    queries = jnp.pad(queries, [(0, 0), (0, count % 2), (0, 0)])
+    keys, values = (jnp.tile(x, (1, 1 + x.shape[1] % 2, 1)) for x in (keys, values))
     padding = [(0, 0), (0, 0), (0, -depth % _FUSED_MULTIPLE)]
     q, k, v = (jnp.pad(x, padding)[:, :, None] for x in (queries, keys, values))
-    return jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation=kernel)[:, :, 0, :depth]
+    attended = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation=kernel)
+    return attended[:, :count, 0, :depth]
 
 
 def attend_in_blocks(

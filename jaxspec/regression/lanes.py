@@ -27,6 +27,8 @@ _CPU_OPTIONS = {
     "xla_backend_optimization_level": 1,
     **ONE_CORE_OPTIONS,
 }
+# A grid has hundreds of shapes, and tuning the kernels of one takes longer than training it.
+_GPU_OPTIONS = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
 if jax.__version_info__ < (0, 11):
     # The older code generator takes half as long, and its loops are as fast here.
     _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
@@ -93,7 +95,7 @@ def train_networks(
 @lru_cache(maxsize=2 * core_count() + 4)
 def _programs(solver: Solver, lanes: int, shapes: tuple[Any, ...]) -> tuple[Any, Any]:
     """Jit anew for each of ``shapes``, so that a long grid lets go of the code that it has used."""
-    jit = partial(jax.jit, compiler_options=_CPU_OPTIONS if on_cpu() else {})
+    jit = partial(jax.jit, compiler_options=_CPU_OPTIONS if on_cpu() else _GPU_OPTIONS)
     return jit(jax.vmap(solver.start)), jit(partial(_advance, solver, lanes))
 
 

@@ -31,12 +31,13 @@ def on_recent_nvidia() -> bool:
     return "cuda" in device.client.platform_version and float(device.compute_capability) >= 8
 
 
-def patient_options() -> dict[str, Any]:
-    """Return compiler options under which CPU devices wait for each other without limit.
-
-    By default one that has waited 40 s, as after Ctrl-Z or on a busy machine, aborts the process.
-    """
-    names = ("call_warn_stuck", "call_terminate_timeout", "timeout") if on_cpu() else ()
+def compiler_options() -> dict[str, Any]:
+    """Return the options for a network's programs on this kind of device."""
+    if not on_cpu():
+        # Products go to cuBLAS. XLA would compile and time dozens of its own kernels for each.
+        return {"xla_gpu_enable_triton_gemm": False}
+    # By default a device that has waited 40 s for the others, as after Ctrl-Z, aborts the process.
+    names = ("call_warn_stuck", "call_terminate_timeout", "timeout")
     return {f"xla_cpu_collective_{name}_seconds": 10**6 for name in names}
 
 

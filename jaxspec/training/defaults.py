@@ -89,7 +89,7 @@ def network_config(**network: Any) -> ConfigDict:
     config.camera_loss = 0.0  # The weight of the L1 between the input and the output's own RGB.
     config.average = 0.0  # Above 0, such as 0.999: the decay of a moving average of the weights.
     config.precision = "auto"  # bfloat16 on a recent NVIDIA GPU, else float32.
-    config.microbatch = placeholder(int)  # Most patches on a device at once. Unset: fits 16 GB.
+    config.microbatch = placeholder(int)  # Most patches on a device at once. Unset: what fits.
 
     config.head = ConfigDict()
     config.head.name = "none"  # Or "ratio".

@@ -20,7 +20,8 @@ from jaxspec.training.losses import Cubes, Loss, Pictures
 
 # Pixels whose activations a device holds at once. DRN-DA's take about 0.12 MB each in float32.
 _CPU_PIXELS = 64 * 64
-_ACCELERATOR_PIXELS = 16 * 64 * 64
+# For each 12 GB, which is what JAX takes of a 16 GB card.
+_ACCELERATOR_PIXELS, _ACCELERATOR_BYTES = 16 * 64 * 64, 12 * 10**9
 _AXIS = "patches"
 
 TrainState = dict[str, Any]
@@ -41,10 +42,10 @@ class Division:
     def of(cls, batch_size: int, patch_size: int, limit: int | None) -> "Division":
         """Use as many devices as divide the batch, with at most ``limit`` patches on each at once.
 
-        The default limit fits in 16 GB.
+        The default limit fits the device's memory.
         """
         if limit is None:
-            limit = (_CPU_PIXELS if devices.on_cpu() else _ACCELERATOR_PIXELS) // patch_size**2
+            limit = _pixels_at_once() // patch_size**2
         # With less work than that on each, keeping the devices in step costs more than it gains.
         useful = max(1, batch_size * patch_size**2 // _CPU_PIXELS // jax.process_count())
         if batch_size % (hosts := jax.process_count()):
@@ -110,7 +111,7 @@ def make_step(
 
     whole, shared = division.state.spec, division.batch.spec
 
-    @partial(jax.jit, donate_argnums=0, compiler_options=devices.patient_options())
+    @partial(jax.jit, donate_argnums=0, compiler_options=devices.compiler_options())
     @jax.shard_map(
         mesh=division.mesh, in_specs=(whole, shared, shared), out_specs=whole, check_vma=False
     )
@@ -131,6 +132,13 @@ def make_step(
         return {"weights": mean, "optimizer": moments, "descent": descent}, value
 
     return step
+
+
+def _pixels_at_once() -> int:
+    if devices.on_cpu():
+        return _CPU_PIXELS
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+    return _ACCELERATOR_PIXELS * max(1, memory // _ACCELERATOR_BYTES)
 
 
 def _largest_divisor(number: int, limit: int) -> int:

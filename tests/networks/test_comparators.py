@@ -40,8 +40,7 @@ def test_the_paper_variant_has_the_authors_parameters(name, rng):
 def test_a_network_matches_its_description_whole_or_shared(name, rng):
     network, images = shaken(narrow(name, rng), rng), rng.random((2, 17, 10, 3), np.float32)
     expected = [getattr(comparators, name)(weights_of(network), image) for image in images]
-    with jax.default_matmul_precision("highest"):
-        assert_close(apply(network, images), np.array(expected))
+    assert_close(apply(network, images), np.array(expected))
     if network.shares_rows:
         shared = jax.jit(partial(run_shared, devices=jax.devices("cpu")))
         assert_close(shared(jax.device_get(network), images), np.array(expected))

@@ -51,7 +51,12 @@ def test_attention_in_blocks(max_scores, rng):
     assert_same_value_and_gradient(blocked, whole_attention, ATTENTION, rng)
 
 
-def test_the_fused_kernels_arguments(rng):
+def test_the_fused_kernels_arguments(rng, monkeypatch):
+    def as_strict_as_cudnn(*arrays, kernel=jax.nn.dot_product_attention, **options):
+        assert all(x.shape[1] % 2 == x.shape[3] % 8 == 0 for x in arrays)
+        return kernel(*arrays, **options)
+
+    monkeypatch.setattr(jax.nn, "dot_product_attention", as_strict_as_cudnn)
     stand_in = partial(attend_fused, kernel="xla")
     assert_same_value_and_gradient(stand_in, whole_attention, ATTENTION, rng)
 
