@@ -1,38 +1,42 @@
 """The scenes in a user's folder: cube files with their pictures, and folders of band images."""
 
+import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below, visible
+from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.io import band_images, cubes, images
 
 _PICTURE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
+# What may stand beside a split's name, as in Train_Spec or rgb-test.
+_CONTENTS = r"(?:cubes?|spec|spectral|hsi?|gt|rgb|images?|pictures?|data|set|scenes)"
 
 
-def find_splits(root: Path) -> dict[str, list[SceneFiles]]:
-    """Return the scenes of each split folder that ``root`` has, or nothing if it has none."""
-    folders: dict[str, Path] = {}
-    for child in visible(root):
-        for split, names in SPLIT_NAMES.items():
-            if child.is_dir() and child.name.lower() in names:
-                if split in folders:
-                    raise InputError(f"{root} has both {folders[split].name}/ and {child.name}/")
-                folders[split] = child
-    return {split: find_scenes(folder) for split, folder in folders.items()}
+def find_splits(root: Path) -> dict[str | None, list[SceneFiles]]:
+    """Return the scenes by the split that a folder above them names, or else under None."""
+    splits: dict[str | None, list[SceneFiles]] = defaultdict(list)
+    for scene in find_scenes(root):
+        first, _, rest = scene.name.partition("/")
+        name = rest if rest and _split_of(Path(first)) else scene.name
+        folder = scene.cube if scene.cube.is_dir() else scene.cube.parent
+        splits[_split_of(folder.relative_to(root))].append(replace(scene, name=name))
+    return dict(splits)
 
 
 def find_scenes(root: Path) -> list[SceneFiles]:
     """List the cube files and the folders of band images at any depth, in order of path."""
     files = below(root)
     cube_files = [path for path in files if path.suffix.lower() in cubes.FORMATS]
-    pictures = _pair(cube_files, [path for path in files if path.suffix.lower() in images.SUFFIXES])
+    pictures = [path for path in files if path.suffix.lower() in images.SUFFIXES]
+    pairs = _pair(root, cube_files, pictures)
     scenes = [
-        SceneFiles(path.relative_to(root).with_suffix("").as_posix(), path, pictures.get(path))
+        SceneFiles(path.relative_to(root).with_suffix("").as_posix(), path, pairs.get(path))
         for path in cube_files
     ]
-    taken = {path.parent for path in [*cube_files, *pictures.values()]}
-    for folder in {path.parent for path in files} - taken:
+    taken = {path.parent for path in [*cube_files, *pairs.values()]}
+    for folder in {path.parent for path in pictures} - taken:
         if band_images.band_files(folder):
             # CAVE unpacks to NAME/NAME.
             parts = dict.fromkeys(folder.relative_to(root).parts or [folder.resolve().name])
@@ -44,8 +48,21 @@ def find_scenes(root: Path) -> list[SceneFiles]:
     return sorted(scenes, key=lambda scene: scene.cube)
 
 
-def _pair(cube_files: list[Path], pictures: list[Path]) -> dict[Path, Path]:
+def _split_of(folder: Path) -> str | None:
+    for part in folder.parts:
+        for split, names in SPLIT_NAMES.items():
+            pattern = rf"(?:{_CONTENTS}[-_ ])?(?:{'|'.join(names)})(?:[-_ ]?{_CONTENTS})?"
+            if re.fullmatch(pattern, part.lower()):
+                return split
+    return None
+
+
+def _pair(root: Path, cube_files: list[Path], pictures: list[Path]) -> dict[Path, Path]:
     """Find each cube's picture by name: beside it, or else in a folder that holds no cubes."""
+
+    def split(file: Path) -> str | None:
+        return _split_of(file.parent.relative_to(root))
+
     by_stem = defaultdict(list)
     for picture in pictures:
         by_stem[picture.stem.lower()].append(picture)
@@ -53,8 +70,9 @@ def _pair(cube_files: list[Path], pictures: list[Path]) -> dict[Path, Path]:
     owners: dict[Path, Path] = {}
     for cube in cube_files:
         named = [p for ending in _PICTURE_ENDINGS for p in by_stem[cube.stem.lower() + ending]]
-        found = [p for p in named if p.parent == cube.parent]
-        found = found or [p for p in named if p.parent not in homes]
+        found = [p for p in named if p.parent == cube.parent] or [
+            p for p in named if p.parent not in homes and split(p) in (None, split(cube))
+        ]
         if len(found) > 1:
             faults.append(f"{cube} has two pictures, {found[0]} and {found[1]}")
         elif found and owners.setdefault(found[0], cube) != cube:

@@ -1,5 +1,6 @@
 """Whatever ``--data`` names, as scenes for training, validation and test."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from jaxspec.errors import InputError
 UNSORTED = "unsorted"
 
 Splits = Mapping[str, Sequence[Source]]
+
+logger = logging.getLogger(__name__)
 
 
 def find_splits(root: Path, settings: Mapping[str, Any]) -> Splits:
@@ -32,7 +35,11 @@ def find_splits(root: Path, settings: Mapping[str, Any]) -> Splits:
         )
     if challenge:
         return challenges.find_splits(challenge, root, settings["track"], settings["simulate"])
-    return folders.find_splits(root) or {UNSORTED: folders.find_scenes(root)}
+    found = folders.find_splits(root)
+    if None in found and len(found) > 1:
+        stray = found.pop(None)
+        logger.info("left out, as in no split's folder: %d, such as %s", len(stray), stray[0].name)
+    return {split or UNSORTED: scenes for split, scenes in found.items()}
 
 
 def divide(root: Path, settings: Mapping[str, Any]) -> Splits:

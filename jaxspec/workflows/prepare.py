@@ -28,6 +28,8 @@ def prepare(
     """
     check_data(config)
     out = Path(out)
+    if out.resolve().is_relative_to(Path(data).resolve()):
+        raise InputError(f"inside {data}, the data set would hide the scenes; give --out elsewhere")
     if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / INFO).exists()):
         raise InputError(f"{out} holds something else; give --out a new folder")
     if (out / INFO).exists() and not overwrite:

@@ -110,13 +110,17 @@ def test_a_copy_in_another_split_is_refused(folder):
         check_splits({"train": [original], "test": [copy]})
 
 
-def test_pictures_in_a_folder_of_their_own_pair_by_name(tmp_path):
-    write_scenes(tmp_path / "cubes", 5)
-    (tmp_path / "rgb").mkdir()
-    for index in range(5):
-        Image.new("RGB", (18, 14)).save(tmp_path / f"rgb/Scene_0_{index}.png")
-    scenes = folders.find_scenes(tmp_path)
-    assert [scene.picture.stem.lower() for scene in scenes] == [s.cube.stem for s in scenes]
+@pytest.mark.parametrize("form", ["{split}/{kind}", "{kind}/{split}", "{split}_{kind}"])
+def test_pictures_in_a_folder_of_their_own_pair_by_name_and_split(form, tmp_path):
+    for split in ("train", "test"):
+        cubes = write_scenes(tmp_path / form.format(split=split, kind="cubes"), 5)
+        (rgb := tmp_path / form.format(split=split, kind="RGB")).mkdir(parents=True)
+        for path in cubes.glob("*.npy"):
+            Image.new("RGB", (18, 14)).save(rgb / f"{path.stem.title()}.png")
+    splits = layout.find_splits(tmp_path, SETTINGS)
+    assert {split: len(scenes) for split, scenes in splits.items()} == {"train": 5, "test": 5}
+    for scene in splits["test"]:
+        assert scene.picture == rgb / f"{scene.cube.stem.title()}.png"
 
 
 def test_every_faulty_scene_is_named_at_once(tmp_path):

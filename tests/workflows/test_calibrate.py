@@ -236,10 +236,10 @@ def test_misplaced_rows_are_sorted_by_name_or_else_named(studio, tmp_path):
     header, *rows = (studio / "chart.csv").read_text().splitlines()
     named = [f"{'ABCD'[n // 6]}{n % 6 + 1},{row.partition(',')[2]}" for n, row in enumerate(rows)]
     outliers = []
-    for lines in (named, rows):
+    for lines in (named, [f"patch {row}" for row in rows]):
         lines[1], lines[5] = lines[5], lines[1]
         (tmp_path / "a.csv").write_text("\n".join([header, *lines]))
         source = plan(studio / "chart.jpg", tmp_path / "a.csv")
         findings = calibrate(source, tmp_path / "m", "wiener", overwrite=True).findings
         outliers.append(set(findings.cross_validation["wiener"].outliers()))
-    assert outliers == [set(), {"s1", "s5"}]
+    assert outliers == [set(), {"patch s1", "patch s5"}]
