@@ -64,11 +64,12 @@ def _train(args: Namespace) -> None:
 def _grid(args: Namespace) -> None:
     config, workdir = _start_run(args, "the Munsell chips")
     from jaxspec.cli.grid_table import format_estimate, format_results
-    from jaxspec.workflows.grid import RESULTS, grid, plan_grid
+    from jaxspec.workflows.grid import RESULTS, grid, plan_grid, unfinished
 
     if args.dry_run:
         plan = plan_grid(config, args.data, args.shard)
-        print(f"{plan.describe()}\n{format_estimate(plan)}")
+        left = plan if args.overwrite else unfinished(config, plan, workdir)
+        print(f"{plan.describe()}\n{format_estimate(plan, left)}")
         return
     results = grid(config, workdir, args.data, args.overwrite, args.shard)
     if results.empty:

@@ -17,10 +17,13 @@ _MOST_RANKINGS = 6
 _HEADER = ["", "coefficients", "iterations", "validation", "test", "independent"]
 
 
-def format_estimate(plan: GridPlan) -> str:
-    """Return the time that a plan would take."""
-    cores = min(core_count(), max(1, len(plan.cells)))
-    return f"estimated time: {duration(plan.core_seconds() / cores)} on {cores} CPU cores"
+def format_estimate(plan: GridPlan, left: GridPlan) -> str:
+    """Return the time that what is left of a plan would take."""
+    cores, done = min(core_count(), max(1, len(left.cells))), len(plan.cells) - len(left.cells)
+    return (
+        f"estimated time: {duration(left.core_seconds() / cores)} on {cores} CPU "
+        f"core{'s' * (cores > 1)}{f', with {done:,} of the cells finished' if done else ''}"
+    )
 
 
 def format_results(results: pd.DataFrame) -> str:
@@ -46,14 +49,16 @@ def format_results(results: pd.DataFrame) -> str:
 
 
 def format_verdicts(verdicts: pd.DataFrame) -> str:
-    """Return each hypothesis with its tests, for the first solver."""
-    solver = verdicts.solver.iloc[0]
-    lines = [f"Verdicts for {solver}, with the fall in independent MSE and its 95 % interval:"]
-    for number, tests in verdicts[verdicts.solver == solver].groupby("hypothesis"):
-        lines.append(f"{number}. {tests.verdict.iloc[0]}: {tests.claim.iloc[0]}")
-        for test in tests.itertuples():
-            found = f"{test.effect:.0f} % ({test.low:.0f} to {test.high:.0f})"
-            lines.append(f"     {test.test}: {f'needs {test.needs}' if test.needs else found}")
+    """Return each hypothesis with its tests, for each solver."""
+    lines = []
+    for solver, rows in verdicts.groupby("solver", sort=False):
+        whose = f"for {solver}" if solver else "without networks"
+        lines.append(f"Verdicts {whose}, with the fall in independent MSE and its 95 % interval:")
+        for number, tests in rows.groupby("hypothesis"):
+            lines.append(f"{number}. {tests.verdict.iloc[0]}: {tests.claim.iloc[0]}")
+            for test in tests.itertuples():
+                found = f"{test.effect:.0f} % ({test.low:.0f} to {test.high:.0f})"
+                lines.append(f"     {test.test}: {f'needs {test.needs}' if test.needs else found}")
     return "\n".join(lines)
 
 

@@ -39,6 +39,8 @@ def format_check(result: Check) -> str:
         _table("greys matched" if result.matched else "greys not matched", rows),
         f"The {result.interval}, covers {result.scores.mean['coverage']:.0%} of the values.",
     ]
+    if result.simulated:
+        lines.append("The model learned from simulated readings only.")
     if result.seen:
         lines.append("Not a fair test: the model was fitted to this data.")
     elif result.same_chart:

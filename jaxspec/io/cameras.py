@@ -53,7 +53,7 @@ def _read_npz(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    labels, cameras = read_readings(path)
+    labels, cameras = read_readings(path, "wavelength")
     if len(cameras) > 1:
         raise InputError(f"{path} holds {len(cameras)} cameras; give each a file of its own")
     wavelengths = []

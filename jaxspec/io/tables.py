@@ -84,9 +84,14 @@ def read_table(path: Path, white: float | None = None) -> Pairs:
     return Pairs(spectra, {name: table.numbers(columns) for name, columns in cameras.items()})
 
 
-def read_readings(path: Path) -> tuple[tuple[str, ...], dict[str, Float[np.ndarray, "samples 3"]]]:
-    """Return the names in a table, and each camera's readings. It need hold no spectra."""
-    table = _split(path, _names_readings, "readings; it needs one such as id,R,G,B")
+def read_readings(
+    path: Path, first: str = "id"
+) -> tuple[tuple[str, ...], dict[str, Float[np.ndarray, "samples 3"]]]:
+    """Return the names in a table, and each camera's readings. It need hold no spectra.
+
+    ``first`` is what an error calls the column of names.
+    """
+    table = _split(path, _names_readings, f"readings; it needs one such as {first},R,G,B")
     cameras = _reading_columns(table)
     numeric = {*_wavelength_columns(table.header), *(c for one in cameras.values() for c in one)}
     names = table.names([column for column in range(len(table.header)) if column not in numeric])

@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from scipy.spatial import KDTree
 
 from jaxspec.errors import InputError
 from jaxspec.models.pixel import Estimate, PixelModel
 from jaxspec.models.trust import Gamut, Interval
-from jaxspec.regression.readings import Examples, group_duplicates, linearization
+from jaxspec.regression.readings import Examples, encode, group_duplicates, linearization
 from jaxspec.regression.selection import AUTO, METHODS, Regressor, Selection, select
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.containers import Pairs, Wavelengths
@@ -17,6 +18,8 @@ from jaxspec.spectra.containers import Pairs, Wavelengths
 MOST_CAMERAS = 3
 _FEWEST_COLOURS = 12
 _MOST_SAMPLES = 10_000
+
+_SAME_READING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,19 @@ class CalibratedModel(PixelModel):
 
     def formula(self, readings: Float[AnyArray, "pixels channels"]) -> Estimate:
         """Return reflectances, never negative, for each camera's R, G and B in turn."""
-        x = (readings.clip(0) / self.white[None]) ** self.gamma[None]
+        x = self._linear(readings)
         first, *others = (weight * member(x).clip(0) for weight, member in self.members.values())
         spectra = sum(others, first)
         return Estimate(spectra, self.interval(x, spectra), self.gamut.excludes(x))
+
+    def knows(
+        self, readings: Float[np.ndarray, "samples channels"]
+    ) -> Bool[np.ndarray, " samples"]:
+        """Say which of these very readings it was fitted to."""
+        return KDTree(self.interval.known).query(encode(self._linear(readings)))[0] < _SAME_READING
+
+    def _linear(self, readings: AnyArray) -> AnyArray:
+        return (readings.clip(0) / self.white[None]) ** self.gamma[None]
 
     def widened(self, factor: float) -> "CalibratedModel":
         """Return the same model with a wider interval."""

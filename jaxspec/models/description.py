@@ -12,6 +12,8 @@ DESCRIPTION = "model.json"
 def read_description(folder: Path) -> dict[str, Any]:
     """Return the description of a model folder."""
     if not (folder / DESCRIPTION).is_file():
+        if inner := next(folder.glob(f"models/*/*/{DESCRIPTION}"), None):
+            raise InputError(f"{folder} is a grid; name one of its models, such as {inner.parent}")
         raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
     record = read_record(folder / DESCRIPTION)
     if "kind" not in record:

@@ -28,6 +28,8 @@ class Interval:
     scale: float
     profile: Float[np.ndarray, " bands"]
     """Each band's share of the width, with an RMS of 1."""
+    nearest: float = 0.0
+    """No colour counts as nearer than this many spacings."""
 
     @classmethod
     def fit(
@@ -50,16 +52,24 @@ class Interval:
         y: Float[np.ndarray, "samples bands"],
         predicted: Float[np.ndarray, "samples bands"],
     ) -> "Interval":
-        """Scale the interval to cover the errors on samples that were not trained on."""
+        """Scale the interval to cover the errors on samples that were not trained on.
+
+        A small network or a polynomial is hardly better beside a colour that it trained on.
+        """
         known = np.asarray(encode(training))
-        return cls._covering(known, squared_distances(encode(x), known).min(1), y, predicted)
+        return cls._covering(known, squared_distances(encode(x), known).min(1), y, predicted, 1.0)
 
     @classmethod
     def _covering(
-        cls, known: np.ndarray, squares: AnyArray, y: np.ndarray, predicted: np.ndarray
+        cls,
+        known: np.ndarray,
+        squares: AnyArray,
+        y: np.ndarray,
+        predicted: np.ndarray,
+        nearest: float = 0.0,
     ) -> "Interval":
         spacing = max(1e-3, float(np.sqrt(np.median(squares))))
-        unit = cls(known, spacing, 1.0, np.ones(y.shape[1]))
+        unit = cls(known, spacing, 1.0, np.ones(y.shape[1]), nearest)
         errors = np.abs(predicted - y) / unit._width(squares, predicted)[:, None]
         profile = np.quantile(errors, COVERAGE, axis=0) + 1e-9
         profile /= np.sqrt(np.mean(profile**2))
@@ -71,7 +81,7 @@ class Interval:
         return self._width(squared_distances(encode(x), self.known).min(1), spectra)
 
     def _width(self, squares: AnyArray, spectra: AnyArray) -> AnyArray:
-        remoteness = 1 + squares**0.5 / self.spacing
+        remoteness = 1 + (squares**0.5 / self.spacing).clip(self.nearest)
         return self.scale * remoteness * (spectra.mean(1) + _DARK_LEVEL) ** 0.5
 
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 import textwrap
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +34,7 @@ def claim_workdir(
     outputs: Collection[str],
     overwrite: bool,
     shard: tuple[int, int] = (0, 1),
+    own: Callable[[], list[Path]] | None = None,
 ) -> Iterator[None]:
     """Lock ``path`` for a new run, or for the continuation of the same one.
 
@@ -46,6 +47,7 @@ def claim_workdir(
         outputs: What the run writes there. ``overwrite`` deletes these and nothing else.
         overwrite: Start again, whatever run of this kind the folder holds.
         shard: Which part of the run this is, and of how many. Only its other parts may be there.
+        own: Lists what ``overwrite`` deletes instead, where users may add to an output folder.
     """
     if path.is_file():
         raise InputError(f"the workdir {path} is a file; give --workdir a folder")
@@ -55,8 +57,7 @@ def claim_workdir(
     record = {
         "format_version": FORMAT_VERSION,
         "command": command,
-        "config": json.loads(json.dumps(config)),
-        "data": dict(data),
+        **_identity(config, data),
         "libraries": library_versions(),
     }
     lock = path / f"{_LOCK}-{shard[0]}-of-{shard[1]}"
@@ -69,7 +70,7 @@ def claim_workdir(
             if (path / _RECORD).exists():
                 saved = read_run(path, command)
                 if overwrite:
-                    _delete([path / name for name in outputs])
+                    _delete(own() if own else [path / name for name in outputs])
                 else:
                     refuse_changes(path, saved, record, free_keys)
             if not others:
@@ -77,6 +78,19 @@ def claim_workdir(
                 _delete([draft for at in patterns for draft in path.glob(f"{at}{DRAFT_PREFIX}*")])
             write_json(path / _RECORD, record)
         yield
+
+
+def check_resumable(
+    path: Path,
+    command: str,
+    config: Mapping[str, Any],
+    data: Mapping[str, str],
+    free_keys: Collection[str],
+) -> bool:
+    """Say whether ``path`` holds this run, and refuse one that holds another."""
+    if held := (path / _RECORD).exists():
+        refuse_changes(path, read_run(path, command), _identity(config, data), free_keys)
+    return held
 
 
 def one_at_a_time(path: Path) -> BaseFileLock:
@@ -132,6 +146,10 @@ def refuse_changes(
             for name in names
         ]
         raise InputError(f"{path} holds a run on other data: {_first_few(changes)}; {cure}")
+
+
+def _identity(config: Mapping[str, Any], data: Mapping[str, str]) -> dict[str, Any]:
+    return {"config": json.loads(json.dumps(config)), "data": dict(data)}
 
 
 def _is_held(lock: Path) -> bool:

@@ -24,7 +24,7 @@ def analyse(study: Study) -> dict[str, pd.DataFrame]:
     winners, chosen = comparisons.cell_winners(results), choose_models(results, "family")
     averages = profile(study)
     centres = profiling.search_centres(averages)
-    solvers = [solver for solver in SOLVERS if solver in set(results.method)] or SOLVERS[:1]
+    solvers = [solver for solver in SOLVERS if solver in set(results.method)] or [""]
     verdicts = {s: judge(results, s, settings["resamples"], study.config["seed"]) for s in solvers}
     return {
         "verdicts": _stacked(verdicts, "solver"),

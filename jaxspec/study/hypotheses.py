@@ -46,7 +46,7 @@ def judge(results: pd.DataFrame, solver: str, resamples: int, seed: int) -> pd.D
     )
     lead = (polynomial - network).dropna()
     mirrors = _by_data(_mirrored, parts[2], resamples, rng).dropna()
-    sizes, counts = "two sizes of learning set", "both kinds of model, and two numbers of cameras"
+    sizes, counts = "them at two sizes of set", "both kinds of model, and two numbers of cameras"
     tests = [
         (1, "a shape against its mirror image", "shapes such as 12-24 with 24-12", mirrors),
         (2, "the chosen of two layers against one", "both depths", (one - two).dropna()),

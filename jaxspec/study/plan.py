@@ -50,6 +50,8 @@ def combine_cameras(wanted: Sequence[str], available: Sequence[str], every: bool
     for name in (name for choice in wanted for name in choice.split("+")):
         if name not in available:
             raise InputError(f"no camera is called {name!r}; the data has {', '.join(available)}")
+    if twice := [c for c in wanted if len(set(c.split("+"))) < len(c.split("+"))]:
+        raise InputError(f"config.cameras: {twice[0]} has one camera twice")
     names = list(dict.fromkeys(wanted or available))
     if every and not any("+" in name for name in names):
         counts = range(1, _MOST_COMBINED + 1)
@@ -80,8 +82,8 @@ def _learning_sizes(config: ConfigDict, samples: int) -> list[int]:
     if not sizes:
         key = "learning_percents"
         for percent in config.learning_percents:
-            if not isinstance(percent, int | float) or not 0 < percent < 100:
-                raise InputError(f"config.{key} must lie between 0 and 100, not {percent!r}")
+            if not isinstance(percent, int | float) or not 1 <= percent < 100:
+                raise InputError(f"config.{key} are per cent, from 1 to under 100, not {percent!r}")
             sizes.append(learning_set_size(samples, percent))
     for size in sizes:
         if min(Sizes.of(samples, size)) < 1:

@@ -79,7 +79,10 @@ def neighbourhood(
     known = averages[(averages.cameras == cameras) & (averages.method == solver)]
     if known.empty:
         held = ", ".join(sorted(set(averages.method + " on " + averages.cameras))) or "no networks"
-        raise InputError(f"the profile's study has no {solver} on {cameras}; it has {held}")
+        raise InputError(
+            f"the profile's study has no {solver} on {cameras}, only {held}; give config.cameras "
+            "the names or files that the study was given"
+        )
     reach = int(known.reach.iloc[0])
     shapes: list[tuple[int, ...]] = []
     for layers, group in known.groupby("layers"):

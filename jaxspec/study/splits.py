@@ -57,10 +57,17 @@ def draw_split(
 
     Samples with one label in ``groups`` share a set, as far as the sets' sizes allow.
     """
-    *parts, independent = Sizes.of(len(groups), learning_size)
-    rows = np.random.default_rng([seed, learning_size]).permutation(len(groups))
-    learning, rest = _deal(rows, groups, [learning_size, independent])
+    *parts, _ = Sizes.of(len(groups), learning_size)
+    learning, rest = draw_learning_set(groups, learning_size, seed)
     return Split._make([*_deal(rng.permutation(learning), groups, parts), rest])
+
+
+def draw_learning_set(
+    groups: Int[np.ndarray, " samples"], size: int, seed: int
+) -> list[Int[np.ndarray, " _"]]:
+    """Return the rows of the learning set, and those of the independent set."""
+    rows = np.random.default_rng([seed, size]).permutation(len(groups))
+    return _deal(rows, groups, [size, len(groups) - size])
 
 
 def _deal(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """A grid's workdir: its plan, its finished cells, its models and the merged table."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,8 @@ from jaxspec.runs.workdir import REPORT
 from jaxspec.study.cells import CELL_COLUMNS, Cell
 
 RESULTS, MODELS = "results.parquet", "models"
-_PLAN, _CELLS = "plan.parquet", "cells"
-OUTPUTS = (RESULTS, MODELS, REPORT, _PLAN, _CELLS)
+_PLAN, _SAMPLES, _CELLS = "plan.parquet", "samples.parquet", "cells"
+OUTPUTS = (RESULTS, MODELS, REPORT, _SAMPLES, _CELLS, _PLAN)
 
 _CELLS_A_ROW_GROUP = 512
 _RERUN = "run the grid's command again"
@@ -35,6 +35,20 @@ class Store:
         with atomic_path(self.workdir / _PLAN) as draft:
             plan.assign(**facts).to_parquet(draft)
 
+    def save_samples(self, names: Sequence[str], independent: Mapping[int, np.ndarray]) -> None:
+        """Record which rows of the data are independent, for each size of learning set."""
+        rows = np.arange(len(names))
+        columns = {f"independent_{size}": np.isin(rows, one) for size, one in independent.items()}
+        with atomic_path(self.workdir / _SAMPLES) as draft:
+            pd.DataFrame({"id": names, **columns}).to_parquet(draft)
+
+    def own_paths(self) -> list[Path]:
+        """List what the grid has written. Of ``models``, that is its cells' folders alone."""
+        cells = _cells_of(self.plan()) if (self.workdir / _PLAN).exists() else []
+        cells += [replace(cell, method="ensemble") for cell in cells if cell.method == "lm"]
+        models = [self.workdir / MODELS / cell.folder for cell in cells]
+        return models + [self.workdir / name for name in OUTPUTS if name != MODELS]
+
     def plan(self) -> pd.DataFrame:
         """Return what `save_plan` recorded."""
         return _read(self.workdir / _PLAN, _RERUN).to_pandas()
@@ -45,8 +59,7 @@ class Store:
         if merged.exists():
             tables.append(_read(merged, _RERUN).to_pandas())
             plan = plan[~self.holds(tables[0], plan)]
-        cells = [Cell(*row) for row in plan[CELL_COLUMNS].itertuples(index=False)]
-        if later := [cell for cell in cells if self.has(cell)]:
+        if later := [cell for cell in _cells_of(plan) if self.has(cell)]:
             tables.append(self._rows(later).to_pandas())
         return tables
 
@@ -81,6 +94,10 @@ class Store:
 
     def _path(self, cell: Cell) -> Path:
         return self.workdir / _CELLS / f"{cell.key}.parquet"
+
+
+def _cells_of(plan: pd.DataFrame) -> list[Cell]:
+    return [Cell(*row) for row in plan[CELL_COLUMNS].itertuples(index=False)]
 
 
 def _read(path: Path, cure: str) -> pa.Table:

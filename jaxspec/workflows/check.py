@@ -15,6 +15,9 @@ from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows import chart_data
 
+# The share of new 8-bit readings that may equal fitted ones by chance.
+_CHANCE_REPEATS = 0.1
+
 
 @dataclass(frozen=True)
 class Check:
@@ -31,6 +34,8 @@ class Check:
     """Whether the model was fitted to this very data."""
     same_chart: bool
     """Whether it was fitted to these patches, in whatever photograph."""
+    simulated: bool
+    """Whether it was fitted to simulated readings."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that ``evaluate --json`` writes."""
@@ -78,16 +83,22 @@ def check(
         same_chart = any(one.chart.is_among(fitted) for one in observations)
     else:
         table = data if isinstance(data, Pairs) else read_table(Path(data), white)
+        if not table.readings:
+            raise InputError(f"{data} has spectra but no readings; it needs the columns R,G,B too")
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
         pairs = everything = Pairs(
             spectra, chart_data.table_readings(table.readings, cameras, full_scale)
         )
         matched, hashes = False, chart_data.hashes(table)
-    seen = bool(set(hashes) & set(about.data))
+    known = calibrated.knows(np.hstack(list(pairs.readings.values())))
+    seen = bool(set(hashes) & set(about.data) or known.mean() > _CHANCE_REPEATS)
     if seen and not allow_seen:
         raise InputError(
-            "the model was fitted to this very data; give another, or pass --allow-seen"
+            "the model was fitted to this very data, or to part of it; give another, or pass "
+            "--allow-seen"
         )
     calibrated, interval = chart_data.with_interval(about, calibrated, matched)
     scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
-    return Check(scores, clipped, with_clipped, matched, interval, seen, same_chart)
+    return Check(
+        scores, clipped, with_clipped, matched, interval, seen, same_chart, about.simulated
+    )

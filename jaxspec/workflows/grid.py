@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
-from jaxspec.runs.workdir import claim_workdir, one_at_a_time
+from jaxspec.runs.workdir import check_resumable, claim_workdir, one_at_a_time
 from jaxspec.spectra.containers import Pairs, describe_bands
 from jaxspec.study import costs, findings, profiling
 from jaxspec.study.cells import SOLVERS, Cell
@@ -20,6 +20,7 @@ from jaxspec.study.loading import load_study
 from jaxspec.study.plan import assign_shards, plan_cells
 from jaxspec.study.protocol import FREE_KEYS, Protocol, check_config
 from jaxspec.study.runner import Runner
+from jaxspec.study.splits import draw_learning_set
 from jaxspec.study.store import OUTPUTS, RESULTS, Store
 
 Shard = tuple[int, int]
@@ -55,11 +56,12 @@ class GridPlan:
     def describe(self) -> str:
         """Return two lines: the data, and the models."""
         pairs, counts = self.data.pairs, self.model_counts()
-        kinds = ", ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in counts.items())
+        kinds = ", ".join(_counted(n, kind) for kind, n in counts.items())
+        models, cells = _counted(sum(counts.values()), "model"), _counted(len(self.cells), "cell")
         return (
             f"{len(pairs.spectra.values)} samples, {describe_bands(pairs.spectra.wavelengths)}, "
             f"{'simulated' if pairs.simulated else 'measured'} readings\n"
-            f"{sum(counts.values()):,} models in {len(self.cells):,} cells: {kinds or 'none'}"
+            f"{models} in {cells}: {kinds or 'none'}"
         )
 
 
@@ -85,6 +87,13 @@ def plan_grid(
     return GridPlan(loaded, Protocol.of(config), shards, mine)
 
 
+def unfinished(config: ConfigDict, plan: GridPlan, workdir: Path) -> GridPlan:
+    """Return what is left of a plan in a workdir, or refuse it as `grid` would."""
+    if not check_resumable(workdir, "grid", config.to_dict(), _identity(config, plan), FREE_KEYS):
+        return plan
+    return replace(plan, cells=[cell for cell in plan.cells if not Store(workdir).has(cell)])
+
+
 def grid(
     config: ConfigDict,
     workdir: str | Path,
@@ -105,23 +114,24 @@ def grid(
     plan, store, (index, count) = plan_grid(config, data, shard), Store(Path(workdir)), shard
     if overwrite and count > 1:
         raise InputError("--overwrite would discard the other shards' work; use another --workdir")
-    identity, spectra = plan.data.identity(), plan.data.pairs.spectra
-    if config.profile.study:
-        keys = " ".join(cell.key for cell in plan.shards)
-        identity["the profile"] = hashlib.sha256(keys.encode()).hexdigest()
+    spectra = plan.data.pairs.spectra
     with claim_workdir(
         store.workdir,
         command="grid",
         config=config.to_dict(),
-        data=identity,
+        data=_identity(config, plan),
         free_keys=FREE_KEYS,
         outputs=OUTPUTS,
         overwrite=overwrite,
         shard=(index % count, count),
+        own=store.own_paths,
     ):
         logger.info("%s", plan.describe())
         samples, bands = spectra.values.shape
         store.save_plan(plan.shards, shards=count, samples=samples, bands=bands)
+        sizes = sorted({cell.learning_size for cell in plan.shards})
+        held = {size: draw_learning_set(plan.data.groups, size, config.seed)[1] for size in sizes}
+        store.save_samples(spectra.names, held)
         Runner(plan.data, plan.protocol, store).run(plan.cells)
         # So that the last shard to write has seen all the others' cells.
         with one_at_a_time(store.workdir):
@@ -131,3 +141,15 @@ def grid(
             "%d of %d cells are finished; other shards hold the rest", merged, len(plan.shards)
         )
     return pd.read_parquet(store.workdir / RESULTS) if merged else pd.DataFrame()
+
+
+def _identity(config: ConfigDict, plan: GridPlan) -> dict[str, str]:
+    identity = plan.data.identity()
+    if config.profile.study:
+        keys = " ".join(cell.key for cell in plan.shards)
+        identity["the profile"] = hashlib.sha256(keys.encode()).hexdigest()
+    return identity
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -130,7 +130,7 @@ def test_the_line_through_the_centres_leads_to_a_new_learning_set():
         (v, w) for v in (36, 39, 42) for w in (18, 21, 24)
     ]
     assert max(profiling.neighbourhood(profile, "a", 9000, "lm")) == (51, 6)
-    with pytest.raises(InputError, match="has lm on a"):
+    with pytest.raises(InputError, match="only lm on a"):
         profiling.neighbourhood(profile, "b", 400, "lm")
 
 

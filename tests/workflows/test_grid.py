@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from jaxspec.study.data import load_data
 from jaxspec.study.loading import load_study
 from jaxspec.study.splits import draw_split
 from jaxspec.workflows.check import check
-from jaxspec.workflows.grid import grid, plan_grid
+from jaxspec.workflows.grid import grid, plan_grid, unfinished
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.report import report
 from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_table
@@ -248,3 +249,32 @@ def test_spectra_alone_are_photographed_by_three_cameras(pairs, tmp_path):
 def test_impossible_grids(changes, message, pairs, tmp_path):
     with pytest.raises(InputError, match=message):
         grid(config(**changes), tmp_path, pairs)
+
+
+def test_only_the_recorded_independent_rows_are_a_fair_test(pairs, results, workdir):
+    row = results[(results.method == "polynomial") & (results.model != "")].iloc[0]
+    held = pd.read_parquet(workdir / "samples.parquet").independent_60.to_numpy()
+
+    def part(rows):
+        values = pairs.spectra.values[rows]
+        return Pairs(
+            Spectra(values, WAVELENGTHS, ("",) * len(values)), {"a": pairs.readings["a"][rows]}
+        )
+
+    fair = check(workdir / row.model, part(held)).scores.mean
+    recorded = json.loads((workdir / row.model / "model.json").read_text())["scores"]
+    assert fair["mse"] == pytest.approx(recorded["independent"]["mse"], rel=1e-3)
+    assert check(workdir / row.model, part(~held), allow_seen=True).scores.mean["coverage"] > 0.85
+    with pytest.raises(InputError, match="part of it"):
+        check(workdir / row.model, part(np.s_[:40]))
+
+
+def test_a_dry_run_sees_the_workdir_and_overwrite_spares_the_users_models(pairs, tmp_path):
+    first, second = (config(methods="polynomial", learning_percents=n) for n in ("20", "30"))
+    old = tmp_path / grid(first, tmp_path, pairs).model.max()
+    assert unfinished(first, plan_grid(first, pairs), tmp_path).cells == []
+    with pytest.raises(InputError, match="learning_percents was"):
+        unfinished(second, plan_grid(second, pairs), tmp_path)
+    kept = shutil.copytree(old, tmp_path / "models/keeper")
+    grid(second, tmp_path, pairs, overwrite=True)
+    assert ((kept / "model.json").exists(), old.exists()) == (True, False)
