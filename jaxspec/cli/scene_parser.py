@@ -56,7 +56,11 @@ def add_simulate(parser: ArgumentParser) -> None:
     add("--gain", type=positive, default=1.0, help="multiply the exposure, such as by 2")
     add("--seed", type=int, default=0, help="of the noise")
     add("--white", type=positive, help="the stored value that stands for 1")
-    add("--wavelengths", **numbers("FIRST,LAST,STEP", positive), help="if a cube states none")
+    add(
+        "--wavelengths",
+        **numbers("FIRST,LAST,STEP", positive),
+        help="if a cube states none (400,700,10)",
+    )
     add("--overwrite", action="store_true", help="replace the output")
 
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxspec.datasets.checks import check_pair
-from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene, content_hash
+from jaxspec.datasets.checks import check_lit, check_pair
+from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene, content_hash, sketch_of
 from jaxspec.datasets.simulated import simulate_picture
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
@@ -23,7 +23,7 @@ from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 3
+_REVISION = 4
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def _load(
 
     def decode() -> tuple[np.ndarray, dict[str, Any]]:
         cube, name = source.read_cube(wavelength_range(*preparation.wavelengths), preparation.white)
-        peak = float(cube.values.max())
-        return cube.values, {"name": name, "wavelengths": cube.wavelengths.tolist(), "peak": peak}
+        bands, sketch = cube.wavelengths.tolist(), sketch_of(cube.values)
+        return cube.values, {"name": name, "wavelengths": bands, "sketch": sketch}
 
     cube, about = _kept(entry / "cube", decode)
     name, wavelengths = about["name"] or source.name, np.array(about["wavelengths"])
@@ -89,7 +89,8 @@ def _load(
             values = simulate_picture(camera, Cube(cube.map(), wavelengths), about["hash"])
         else:
             values = readings(source.read_picture())
-        check_pair(name, values, cube.map())
+            check_pair(name, values, Cube(cube.map(), wavelengths))
+        check_lit(name, values)
         return values, {}
 
     rgb, about_rgb = _kept(entry / _digest(camera.to_json() if camera else paired), picture)
@@ -102,6 +103,8 @@ def _load(
         rgb_hash=about_rgb["hash"],
         open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)),
         peak=about["peak"],
+        rgb_peak=about_rgb["peak"],
+        sketch=about["sketch"],
     )
 
 
@@ -150,11 +153,11 @@ def _is_kept(stem: Path) -> bool:
 def _kept(
     stem: Path, make: Callable[[], tuple[np.ndarray, dict[str, Any]]]
 ) -> tuple[_Stored, dict[str, Any]]:
-    """Return an array and the notes on it, with its hash, making them if need be."""
+    """Return an array and the notes on it, with its hash and peak, making them if need be."""
     array, notes = stem.with_suffix(".npy"), stem.with_suffix(".json")
     if not _is_kept(stem):
         values, about = make()
         with atomic_path(array) as draft:
             np.save(draft, np.ascontiguousarray(values))
-        write_json(notes, about | {"hash": content_hash(values)})
+        write_json(notes, about | {"hash": content_hash(values), "peak": float(values.max())})
     return _Stored.of(array), json.loads(notes.read_bytes())

@@ -87,6 +87,8 @@ def find_splits(
         splits["test" if late or part.startswith("valid") else "train"].append(
             SceneFiles(name, cube, picture, challenge.white)
         )
+    if not splits["test"]:
+        logger.info("%s lacks the official validation scenes, so there is no test split", root)
     return dict(splits)
 
 

@@ -1,43 +1,69 @@
 """Faults in a set of scenes, found and named before training starts."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations, product
 from statistics import median
 
 import numpy as np
-from jaxtyping import Float
 
-from jaxspec.datasets.scenes import PAIRED, Picture, Scene
+from jaxspec.datasets.scenes import PAIRED, Picture, Scene, is_copy
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.spectra.containers import describe_bands, same_bands
+from jaxspec.spectra.containers import Cube, describe_bands, same_bands
 
-# Exposures differ by less than this; percentages, bytes and counts from 0..1 by more.
-_WIDEST_SCALES = 50
+# Exposures differ by less than this; percentages, bytes and counts from 0..1 by more. Against its
+# own picture a cube varies less, so that 12 bits can be told from 16.
+_WIDEST_SCALES, _WIDEST_PAIRED_SCALES = 50, 10
 _COMPARED_PIXELS = 64
-# A picture's correlation with its cube, and the lead of another orientation that proves it wrong.
-_ALIKE, _LEAD = 0.7, 0.3
+# Of a picture's correlation with its cube: the least, and the lead that proves another view right.
+_RELATED, _LEAD = 0.4, 0.3
 _BLACK = 1 / 255
+_VISIBLE_NM = (400, 700)
 
 
-def check_pair(name: str, picture: Picture, cube: Float[np.ndarray, "_ _ bands"]) -> None:
-    """Refuse a picture that is black, of another size than its cube, or transposed or mirrored."""
-    if picture.shape[:2] != cube.shape[:2]:
-        fault = "transposed" if picture.shape[:2] == cube.shape[1::-1] else "of another size"
-        sizes = [f"{x.shape[1]}x{x.shape[0]}" for x in (picture, cube)]
-        raise InputError(f"{name}: its picture, {sizes[0]}, is {fault}; its cube is {sizes[1]}")
+def check_lit(name: str, picture: Picture) -> None:
+    """Refuse a picture that is all black."""
     if picture.max() < _BLACK:
         raise InputError(
             f"{name} gives an all-black picture; remove it, or set --config.data.white "
             "to the stored value that stands for 1"
         )
-    step = max(1, min(cube.shape[:2]) // _COMPARED_PIXELS)
-    grey, wanted = picture.mean(2), cube[::step, ::step].mean(2).ravel()
-    views = [np.rot90(one, turns) for one in (grey, grey.T) for turns in range(4)]
-    views = [view[::step, ::step].ravel() for view in views if view.shape == grey.shape]
-    if np.ptp(wanted) and all(np.ptp(view) for view in views):
-        given, *others = np.corrcoef(wanted, views)[0, 1:]
-        if max(others) > max(_ALIKE, given + _LEAD):
-            raise InputError(f"{name}: its picture is transposed, turned or mirrored from its cube")
+
+
+def check_pair(name: str, picture: Picture, cube: Cube) -> None:
+    """Refuse a picture that does not show its cube, pixel for pixel and in the order R, G, B."""
+    size = cube.values.shape[:2]
+    if picture.shape[:2] != size:
+        fault = "transposed" if picture.shape[:2] == size[::-1] else "of another size"
+        sizes = [f"{x.shape[1]}x{x.shape[0]}" for x in (picture, cube.values)]
+        raise InputError(f"{name}: its picture, {sizes[0]}, is {fault}; its cube is {sizes[1]}")
+    step = max(1, min(size) // _COMPARED_PIXELS)
+    visible = (_VISIBLE_NM[0] <= cube.wavelengths) & (cube.wavelengths <= _VISIBLE_NM[1])
+    if visible.sum() < 3:
+        return
+    spectra = cube.values[::step, ::step][..., visible]
+    views = [
+        np.rot90(one, turns) for one in (picture, picture.swapaxes(0, 1)) for turns in range(4)
+    ]
+    views = [view[::step, ::step] for view in views if view.shape == picture.shape]
+    given, *others = (_correlation(view.mean(2), spectra.mean(2)) for view in views)
+    if max(others) > _LEAD + max(_RELATED, given):
+        raise InputError(f"{name}: its picture is transposed, turned or mirrored from its cube")
+    if given < _RELATED:
+        raise InputError(f"{name}: its picture does not resemble its cube")
+    if _correlation(_redness(views[0]), _redness(spectra[..., ::-1])) < -_RELATED - _LEAD:
+        raise InputError(f"{name}: its picture has red and blue exchanged, or its bands descend")
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """Return NaN, which fails no comparison here, if either is constant."""
+    return float(np.corrcoef(a.ravel(), b.ravel())[0, 1]) if np.ptp(a) and np.ptp(b) else math.nan
+
+
+def _redness(red_first: np.ndarray) -> np.ndarray:
+    red, _, blue = (part.mean(2) for part in np.array_split(red_first, 3, 2))
+    return (red - blue) / (abs(red) + abs(blue) + _BLACK)
 
 
 def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
@@ -57,20 +83,30 @@ def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
             [f"{scene.name} has no RGB picture" for scene in scenes if scene.encoding != PAIRED],
             ", though others have; add them, or pass --config.data.simulate=True to simulate all",
         )
-    peak = median(scene.peak for scene in scenes)
+    _check_scales(scenes, lambda scene: scene.peak, _WIDEST_SCALES, "")
+    if scenes[0].encoding == PAIRED:
+        unit = " times its picture's peak"
+        _check_scales(scenes, lambda one: one.peak / one.rgb_peak, _WIDEST_PAIRED_SCALES, unit)
     refuse_all(
         [
-            f"{scene.name} reaches {scene.peak:.3g}"
-            for scene in scenes
-            if not peak / _WIDEST_SCALES <= scene.peak <= peak * _WIDEST_SCALES
+            f"{scene.name} ({split}) is a copy of {twin.name} ({home})"
+            for home, split in combinations(splits, 2)
+            for twin, scene in product(splits[home], splits[split])
+            if is_copy(scene, twin.cube_hash, twin.sketch)
         ],
-        f", where most scenes reach about {peak:.3g}; bring them to one scale",
+        "; remove one of each pair",
     )
-    homes: dict[str, tuple[str, str]] = {}
-    copies = []
-    for split, listed in splits.items():
-        for scene in listed:
-            home, twin = homes.setdefault(scene.cube_hash, (split, scene.name))
-            if home != split:
-                copies.append(f"{scene.name} ({split}) is a copy of {twin} ({home})")
-    refuse_all(copies, "; remove one of each pair")
+
+
+def _check_scales(
+    scenes: Sequence[Scene], measure: Callable[[Scene], float], widest: float, unit: str
+) -> None:
+    usual = median(map(measure, scenes))
+    refuse_all(
+        [
+            f"{scene.name} reaches {measure(scene):.3g}{unit}"
+            for scene in scenes
+            if not usual / widest <= measure(scene) <= usual * widest
+        ],
+        f", where most scenes reach about {usual:.3g}; bring them to one scale",
+    )

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below
@@ -14,10 +15,10 @@ _PICTURE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 _CONTENTS = r"(?:cubes?|spec|spectral|hsi?|gt|rgb|images?|pictures?|data|set|scenes)"
 
 
-def find_splits(root: Path) -> dict[str | None, list[SceneFiles]]:
+def find_splits(root: Path, paired: bool) -> dict[str | None, list[SceneFiles]]:
     """Return the scenes by the split that a folder above them names, or else under None."""
     splits: dict[str | None, list[SceneFiles]] = defaultdict(list)
-    for scene in find_scenes(root):
+    for scene in find_scenes(root, paired):
         first, _, rest = scene.name.partition("/")
         name = rest if rest and _split_of(Path(first)) else scene.name
         folder = scene.cube if scene.cube.is_dir() else scene.cube.parent
@@ -25,17 +26,21 @@ def find_splits(root: Path) -> dict[str | None, list[SceneFiles]]:
     return dict(splits)
 
 
-def find_scenes(root: Path) -> list[SceneFiles]:
-    """List the cube files and the folders of band images at any depth, in order of path."""
+def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
+    """List the cube files and the folders of band images at any depth, in order of path.
+
+    Unless they are to be ``paired``, a cube may have any number of pictures, and gets none.
+    """
     files = below(root)
     cube_files = [path for path in files if path.suffix.lower() in cubes.FORMATS]
     pictures = [path for path in files if path.suffix.lower() in images.SUFFIXES]
-    pairs = _pair(root, cube_files, pictures)
+    candidates = _candidates(root, cube_files, pictures)
+    pairs = _pair(candidates) if paired else {}
     scenes = [
         SceneFiles(path.relative_to(root).with_suffix("").as_posix(), path, pairs.get(path))
         for path in cube_files
     ]
-    taken = {path.parent for path in [*cube_files, *pairs.values()]}
+    taken = {path.parent for path in chain(cube_files, *candidates.values())}
     for folder in {path.parent for path in pictures} - taken:
         if band_images.band_files(folder):
             # CAVE unpacks to NAME/NAME.
@@ -57,8 +62,8 @@ def _split_of(folder: Path) -> str | None:
     return None
 
 
-def _pair(root: Path, cube_files: list[Path], pictures: list[Path]) -> dict[Path, Path]:
-    """Find each cube's picture by name: beside it, or else in a folder that holds no cubes."""
+def _candidates(root: Path, cube_files: list[Path], pictures: list[Path]) -> dict[Path, list[Path]]:
+    """Find each cube's pictures by name: beside it, or else in a folder that holds no cubes."""
 
     def split(file: Path) -> str | None:
         return _split_of(file.parent.relative_to(root))
@@ -66,13 +71,19 @@ def _pair(root: Path, cube_files: list[Path], pictures: list[Path]) -> dict[Path
     by_stem = defaultdict(list)
     for picture in pictures:
         by_stem[picture.stem.lower()].append(picture)
-    homes, pairs, faults = {path.parent for path in cube_files}, {}, []
-    owners: dict[Path, Path] = {}
+    homes, candidates = {path.parent for path in cube_files}, {}
     for cube in cube_files:
         named = [p for ending in _PICTURE_ENDINGS for p in by_stem[cube.stem.lower() + ending]]
-        found = [p for p in named if p.parent == cube.parent] or [
+        candidates[cube] = [p for p in named if p.parent == cube.parent] or [
             p for p in named if p.parent not in homes and split(p) in (None, split(cube))
         ]
+    return candidates
+
+
+def _pair(candidates: dict[Path, list[Path]]) -> dict[Path, Path]:
+    pairs, faults = {}, []
+    owners: dict[Path, Path] = {}
+    for cube, found in candidates.items():
         if len(found) > 1:
             faults.append(f"{cube} has two pictures, {found[0]} and {found[1]}")
         elif found and owners.setdefault(found[0], cube) != cube:

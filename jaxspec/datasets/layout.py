@@ -35,7 +35,7 @@ def find_splits(root: Path, settings: Mapping[str, Any]) -> Splits:
         )
     if challenge:
         return challenges.find_splits(challenge, root, settings["track"], settings["simulate"])
-    found = folders.find_splits(root)
+    found = folders.find_splits(root, paired=not settings["simulate"])
     if None in found and len(found) > 1:
         stray = found.pop(None)
         logger.info("left out, as in no split's folder: %d, such as %s", len(stray), stray[0].name)

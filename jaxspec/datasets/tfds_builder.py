@@ -1,6 +1,8 @@
 """The TFDS builder that prepares any set of scenes."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,9 @@ class SpectralScenes(tfds.core.GeneratorBasedBuilder):
 
     VERSION = tfds.core.Version("1.0.0")
 
-    def __init__(self, splits: Mapping[str, Sequence[Scene]], name: str, data_dir: Path) -> None:
+    def __init__(self, splits: Mapping[str, Sequence[Scene]], data_dir: Path) -> None:
         self._splits = splits
-        config = tfds.core.BuilderConfig(name=name)
-        super().__init__(config=config, data_dir=data_dir, file_format="array_record")
+        super().__init__(data_dir=data_dir, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
         first = self._splits["train"][0]
@@ -55,7 +56,8 @@ class SpectralScenes(tfds.core.GeneratorBasedBuilder):
 
     def prepare(self) -> Path:
         """Write the data set, with no use of the network, and return its folder."""
-        self.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-        )
+        offline = tfds.download.DownloadConfig(try_download_gcs=False)
+        # TFDS would speak of downloads and of the draft's path, with bars even in a log.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            self.download_and_prepare(download_config=offline)
         return Path(self.data_dir)

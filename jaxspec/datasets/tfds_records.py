@@ -34,6 +34,8 @@ class Record:
     picture_key: str | None
     example: Callable[[int], dict[str, Any]]
     index: int
+    scaled: bool
+    """Whether jaxspec prepared it, and so has divided by its white already."""
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""
@@ -49,7 +51,7 @@ class Record:
 
     def read_cube(self, wavelengths: Wavelengths, white: float | None) -> tuple[Cube, str]:
         """Return the cube, and the example's ``name`` if it has one."""
-        example = self.example(self.index)
+        example, white = self.example(self.index), 1.0 if self.scaled else white
         stated = np.array(example["wavelengths"], float) if "wavelengths" in example else None
         name = example.get("name", "")
         name = name.decode(errors="replace") if isinstance(name, bytes) else str(name)
@@ -116,9 +118,10 @@ def _records(builder: Any, split: str) -> list[Record]:
             raise InputError(f"example {index} of {split} cannot be read: {error}") from error
 
     picture = next((key for key in _PICTURES if key in features), None)
+    ours = builder.name == "spectral_scenes"
     size = sum(path.stat().st_size for path in paths) // max(1, info.num_examples)
     return [
-        Record(f"{split}_{index:05}", stamps, size, picture, example, index)
+        Record(f"{split}_{index:05}", stamps, size, picture, example, index, ours)
         for index in range(info.num_examples)
     ]
 

@@ -30,6 +30,7 @@ def conditions(
         )
     other = own.through(load_camera(camera or _CAMERA), model.bands)
     changes = {
+        "no change": (own, 1.0),
         "half exposure": (own, 0.5),
         "double exposure": (own, 2.0),
         f"noise of {_NOISE:g}": (replace(own, noise=float(np.hypot(own.noise, _NOISE))), 1.0),

@@ -77,7 +77,7 @@ def describe_scoring(scenes: Sequence[Scene], scoring: Scoring) -> str:
     first = scenes[0]
     kind = ("synthetic scene" if first.synthetic else "scene") + "s" * (len(scenes) != 1)
     rgb = "RGB simulated as in training" if first.encoding == SIMULATED else "their own pictures"
-    border = f", scored without a border of {scoring.border}" if scoring.border else ""
+    border = f", the outer {scoring.border} pixels unscored" if scoring.border else ""
     return f"{len(scenes)} {kind}, whole, from {rgb}{', with the flip' * scoring.flip}{border}"
 
 
@@ -89,7 +89,7 @@ def score_scenes(
         if min(scene.size) - 2 * scoring.border < metrics.SSIM_WINDOW:
             raise InputError(
                 f"{scene.name} is under {metrics.SSIM_WINDOW} pixels, SSIM's window"
-                + (f", without a border of {scoring.border}" if scoring.border else "")
+                + (f", inside a --border of {scoring.border}" if scoring.border else "")
             )
     models = {id(model): model for team in teams for model in team}
     keys = [tuple(map(id, team)) for team in teams]

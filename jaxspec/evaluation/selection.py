@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jaxspec.datasets.scenes import PAIRED, Scene
+from jaxspec.datasets.scenes import PAIRED, Scene, is_copy
 from jaxspec.errors import InputError
 from jaxspec.models.folder import Description
 from jaxspec.spectra.containers import describe_bands, same_bands
@@ -10,8 +10,8 @@ from jaxspec.spectra.containers import describe_bands, same_bands
 
 def seen_names(description: Description, scenes: Sequence[Scene]) -> list[str]:
     """Name the scenes that the model trained or validated on, known by their content."""
-    seen = {*description.scenes["train"], *description.scenes["valid"]}
-    return [scene.name for scene in scenes if scene.cube_hash in seen]
+    seen = description.sketches.items()
+    return [scene.name for scene in scenes if any(is_copy(scene, *one) for one in seen)]
 
 
 def set_aside(description: Description, scenes: Sequence[Scene]) -> list[Scene]:

@@ -124,6 +124,7 @@ def open_cube_set(
     if values.ndim != 3 or values.shape[2] != len(bands) or np.any(np.diff(bands) <= 0):
         raise InputError(
             f"{path} has shape {values.shape}, not height x width x {describe_bands(bands)}"
+            + ("; give its own as --wavelengths FIRST,LAST,STEP" if stated is None else "")
         )
     sample = values[:: max(1, len(values) // 64)]
     files = {name: _layer_file(path, name) for name in LAYERS}

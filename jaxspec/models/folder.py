@@ -40,6 +40,8 @@ class Description:
     """Of the whole run."""
     scenes: dict[str, dict[str, str]]
     """For each split, the name of each cube's content hash."""
+    sketches: dict[str, list[float]]
+    """By those hashes, for the scenes that it has seen: how their copies are known."""
     baseline: list[list[float]]
     libraries: dict[str, str] = field(default_factory=library_versions)
 
@@ -125,7 +127,10 @@ def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
                 f"{describe_bands(bands[1])}"
             )
         if not _same_input(saved.description, first.description):
-            raise InputError(f"{folder} and {folders[0]} learned from different kinds of RGB")
+            raise InputError(
+                f"{folder} and {folders[0]} learned from different kinds of RGB (another track, "
+                "camera or recipe), so no one picture suits both; take them separately"
+            )
     return models
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from jaxspec.evaluation.scenes import DECIMALS, METRICS
 from jaxspec.report.figures import COLOURS, STYLE, finish, panels
@@ -17,6 +17,7 @@ from jaxspec.report.pages import fill
 from jaxspec.spectra.containers import Cube
 
 _MAP_NM = (450, 500, 550, 600, 650)
+_IN_THOUSANDS = EngFormatter()
 _DASHES = ("-", "--", ":", "-.")
 
 Point = tuple[int, int]
@@ -27,7 +28,11 @@ def table_rows(table: pd.DataFrame) -> list[list[str]]:
     """Return the comparison as text, the header first."""
     rows = [["model", "runs", "parameters", "multiply-adds", *map(str.upper, METRICS)]]
     for name, row in table.iterrows():
-        cells = [f"{row.runs:.0f}", f"{row.parameters:,.0f}", f"{row.multiply_adds / 1e9:,.2f} G"]
+        cells = [
+            f"{row.runs:.0f}",
+            f"{row.parameters:,.0f}",
+            _IN_THOUSANDS(float(f"{row.multiply_adds:.3g}")),
+        ]
         for metric in METRICS:
             known = row[[metric, f"{metric}_spread"]].dropna()
             cells.append(" ± ".join(f"{value:.{DECIMALS[metric]}f}" for value in known))

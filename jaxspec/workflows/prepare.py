@@ -1,6 +1,5 @@
 """Write a set of scenes as a TensorFlow data set (TFDS)."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -35,9 +34,8 @@ def prepare(
     if (out / INFO).exists() and not overwrite:
         raise InputError(f"{out} holds a data set; choose another folder or pass --overwrite")
     splits = training_splits(config.data.to_dict(), data, cache)
-    name = re.sub(r"\W", "_", Path(data).resolve().name, flags=re.ASCII) or "scenes"
     with atomic_folder(out, INFO) as draft:
-        built = SpectralScenes(splits, name, draft / "work").prepare()
+        built = SpectralScenes(splits, draft / "work").prepare()
         for file in built.iterdir():
             shutil.move(file, draft)
         shutil.rmtree(draft / "work")

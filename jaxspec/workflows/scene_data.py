@@ -1,5 +1,6 @@
 """The scenes that a model's ``config.data`` and a folder describe."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -23,6 +24,8 @@ from jaxspec.spectra.recipes import CLEAN, Simulator
 
 Settings = Mapping[str, Any]
 """A config's ``data``."""
+
+logger = logging.getLogger(__name__)
 
 
 def training_splits(
@@ -75,6 +78,11 @@ def held_out_scenes(
     for scene in scenes:
         check_size(scene.name, *scene.size)
     seen = sorted({name for model in models for name in selection.seen_names(model, scenes)})
+    if len(seen) >= len({scene.name for scene in scenes}) and not allow_seen:
+        raise InputError(
+            f"there is no test scene: a model trained or validated on all, such as {seen[0]}; give "
+            "others, or for the validation score give --data their folder alone, with --allow-seen"
+        )
     if seen and not allow_seen:
         raise InputError(
             f"{'a' if models[1:] else 'the'} model trained or validated on {len(seen)} of the "
@@ -104,7 +112,9 @@ def _in_folder(
     forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
     settings, camera = model.config["data"] | dict(stated) | forced, partial(_own_camera, model)
     splits = layout.find_splits(root, settings)
-    if "test" in splits:
+    if settings["white"] and "white" not in stated:
+        logger.info("cube files are divided by the model's data.white, %g", settings["white"])
+    if splits.get("test"):
         return cached_scenes(splits["test"], settings, camera, cache)
     sources = [source for split in splits.values() for source in split]
     return selection.set_aside(model, cached_scenes(sources, settings, camera, cache))

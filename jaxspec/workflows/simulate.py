@@ -8,17 +8,19 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
-from jaxspec.datasets import folders
+from jaxspec.datasets import challenges, folders
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.datasets.simulated import build_simulator, noise_source
+from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
 from jaxspec.io import cube_sets, cubes, images
 from jaxspec.io.tables import read_table
 from jaxspec.io.written_tables import write_table
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, Spectra, Wavelengths
+from jaxspec.spectra.containers import Cube, Spectra, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
+from jaxspec.training.defaults import scene_config
 
 _JPEG = (".jpg", ".jpeg")
 
@@ -86,18 +88,27 @@ def simulate_pictures(
     targets = _name_pictures(inputs, out, ".jpg" if compressed else ".png")
     if out.suffix.lower() in _JPEG and not compressed:
         raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a .png")
-    read = {file.resolve() for cube in targets.values() for file in _files_of(cube)}
     for target in targets:
-        if target.resolve() in read:
-            raise InputError(f"{target} is part of a cube; choose another --out")
+        # They may be the scenes' real photographs, and the user never typed their names.
+        if target.exists() and any(
+            target.resolve().is_relative_to(one.resolve()) for one in inputs
+        ):
+            raise InputError(f"{target} is part of the input, and is never replaced; move it first")
         check_replaceable(target, overwrite)
     with progress("cubes", len(targets)) as report:
-        for done, (target, path) in enumerate(targets.items(), 1):
-            stored = cube_sets.open_cube_set(path, white, wavelengths)
-            bands = stored.wavelengths
-            _write(target, cubes.as_cube(path, stored.values, bands, bands, stored.white), exposure)
+        for done, (target, scene) in enumerate(targets.items(), 1):
+            _write(target, _read(scene, white, wavelengths), exposure)
             report(done)
     return list(targets)
+
+
+def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | None) -> Cube:
+    usual = wavelength_range(*scene_config().data.wavelengths)
+    stored = cube_sets.open_cube_set(
+        scene.cube, white or scene.white, usual if wavelengths is None else wavelengths
+    )
+    bands = stored.wavelengths
+    return cubes.as_cube(scene.cube, stored.values, bands, bands, stored.white)
 
 
 def _write(target: Path, cube: Cube, exposure: Exposure) -> None:
@@ -111,27 +122,22 @@ def _write(target: Path, cube: Cube, exposure: Exposure) -> None:
         draft.write_bytes(content)
 
 
-def _name_pictures(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, Path]:
-    found = [
-        pair
-        for path in inputs
-        for pair in (
-            [(scene.name, scene.cube) for scene in folders.find_scenes(path)]
-            if path.is_dir()
-            else [(path.stem, path)]
-        )
-    ]
+def _name_pictures(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, SceneFiles]:
+    found = [scene for path in inputs for scene in _scenes_in(path)]
     if out.suffix.lower() in images.SUFFIXES and len(found) == 1:
-        return {out: found[0][1]}
+        return {out: found[0]}
     if out.suffix.lower() in (*images.SUFFIXES, ".csv") or out.is_file():
-        raise InputError(
-            f"for {len(found)} cubes --out is a folder, or a picture for one; not {out}"
-        )
-    targets = {out / f"{name}{suffix}": cube for name, cube in found}
+        raise InputError(f"--out is a folder, or for one cube a picture; not {out}")
+    targets = {out / f"{scene.name}{suffix}": scene for scene in found}
     if len(targets) < len(found):
         raise InputError("two cubes have the same name; give them in separate commands")
     return targets
 
 
-def _files_of(cube: Path) -> list[Path]:
-    return list(cube.iterdir()) if cube.is_dir() else [cube]
+def _scenes_in(path: Path) -> list[SceneFiles]:
+    if not path.is_dir():
+        return [SceneFiles(path.stem, path)]
+    if challenge := challenges.recognise(path):
+        splits = challenges.find_splits(challenge, path, track="", simulate=True)
+        return [scene for scenes in splits.values() for scene in scenes]
+    return folders.find_scenes(path, paired=False)

@@ -80,6 +80,7 @@ def train(
         config=config.to_dict(),
         steps=config.steps or epochs,
         scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
+        sketches={s.cube_hash: list(s.sketch) for s in [*splits["train"], *splits["valid"]]},
         baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
     )
     network, steps = description.build(config.seed), description.steps

@@ -17,7 +17,7 @@ BANDS = np.arange(400, 701, 10)
 def cube(number):
     """Rises differently along each axis, so that any exchange of axes shows."""
     rows, columns, bands = np.indices((HEIGHT, WIDTH, len(BANDS)))
-    return 0.1 + 0.03 * rows + 0.01 * columns + 0.005 * bands + 1e-4 * number
+    return 0.1 + 0.03 * rows + 0.01 * columns + 0.005 * bands + 0.02 * np.sin(number * rows)
 
 
 def picture(number, gain):
@@ -122,3 +122,20 @@ def test_unpaired_scenes_are_all_named(tmp_path):
     with pytest.raises(InputError, match=r"00002 has no cube\s+BGU_HS_00257 has no picture"):
         load(tmp_path, "ntire2018_clean")
     assert len(load(tmp_path, simulate=True)["test"]) == 1
+
+
+def test_training_scenes_never_stand_in_for_the_official_test(tmp_path):
+    arad_1k(tmp_path)
+    for path in tmp_path.glob("Valid*/*"):
+        path.unlink()
+    assert [len(scenes) for scenes in load(tmp_path).values()] == [2, 1, 0]
+
+
+def test_simulate_takes_a_download_and_spares_its_pictures(run, tmp_path):
+    ntire2018(tmp_path / "old")
+    assert "4 pictures" in run("simulate", "old", "--out", "rgb")[1]
+    green = np.asarray(Image.open("rgb/BGU_HS_00001.png"))[..., 1]
+    np.testing.assert_allclose(green, 254 * cube(1)[..., 15], atol=2)
+    arad_1k(tmp_path / "new")
+    command = "simulate", "new", "--recipe", "ntire2022", "--out", "new/Train_RGB", "--overwrite"
+    assert "never replaced" in run(*command)[2]

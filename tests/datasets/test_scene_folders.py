@@ -124,18 +124,18 @@ def test_pictures_in_a_folder_of_their_own_pair_by_name_and_split(form, tmp_path
 
 
 def test_every_faulty_scene_is_named_at_once(tmp_path):
-    folder = write_scenes(tmp_path / "data", 5, size=(16, 16))
+    folder = write_scenes(tmp_path / "data", 6, size=(16, 16))
     paths = sorted(folder.glob("*.npy"))
     for index, path in enumerate(paths):
         picture = (255 * np.load(path)[..., [5, 3, 1]]).astype(np.uint8)
-        Image.fromarray(picture.swapaxes(0, 1) if index == 0 else picture).save(
-            path.with_suffix(".png")
-        )
+        spoilt = {0: picture.swapaxes(0, 1), 3: np.roll(picture, 5, 0), 4: picture[..., ::-1]}
+        Image.fromarray(spoilt.get(index, picture)).save(path.with_suffix(".png"))
     paths[1].write_bytes(paths[1].read_bytes()[:500])
     np.save(paths[2], 100 * np.load(paths[2]))
     with pytest.raises(InputError) as refusal:
         load(folder)
     faults = ["0_0: its picture is transposed", "0_1.npy is cut short", "0_2.npy has values up to"]
+    faults += ["0_3: its picture does not resemble", "0_4: its picture has red and blue"]
     for line, fault in zip(str(refusal.value).splitlines(), faults, strict=True):
         assert fault in line
 

@@ -30,6 +30,7 @@ def test_a_prepared_set_holds_the_same_scenes(paired, run, tmp_path):
         Image.fromarray(rgb).save(path.with_suffix(".png"))
     assert "3 train, 1 valid, 1 test" in run("prepare", "data", "--out", "set")[1]
     assert contents(tmp_path / "set") == contents(tmp_path / "data")
+    assert contents(tmp_path / "set", white=4.0) == contents(tmp_path / "data")
     example = tfds.builder_from_directory(tmp_path / "set").as_data_source("validation")[0]
     original = np.load(tmp_path / "data" / f"{example['name'].decode()}.npy")
     np.testing.assert_array_equal(example["cube"], original)

@@ -39,9 +39,10 @@ def test_a_loaded_model_repeats_its_validation_score(trained, scene_folder):
     assert result.seen == ["scene_1_0"]
 
 
-def test_seen_scenes_are_known_under_any_name(trained, scene_folder, tmp_path):
-    for suffix in (".npy", ".json"):
-        shutil.copy(scene_folder / "train" / f"scene_0_0{suffix}", tmp_path / f"renamed{suffix}")
+def test_seen_scenes_are_known_under_any_name_and_in_another_form(trained, scene_folder, tmp_path):
+    shutil.copy(scene_folder / "train/scene_0_0.json", tmp_path / "renamed.json")
+    mirrored = np.load(scene_folder / "train/scene_0_0.npy")[:, ::-1]
+    np.save(tmp_path / "renamed.npy", np.round(40000 * mirrored).astype(np.uint16))
     with pytest.raises(InputError, match=r"renamed.*--allow-seen"):
         evaluate(trained, tmp_path)
 
@@ -111,8 +112,11 @@ def test_the_flip_and_the_border(trained, scene_folder):
 
 def test_robustness_changes_one_thing_at_a_time(fitted, scene_folder):
     result = evaluate(fitted, scene_folder, robustness=True, other_camera="nikon_5100")
-    half, double, noise, jpeg, camera = (one.mean["mrae"] for one in result.robustness.values())
+    same, half, double, noise, jpeg, camera = (
+        one.mean["mrae"] for one in result.robustness.values()
+    )
     predict = predictor(fitted)
+    assert same == result.model.mean["mrae"]
     assert half == mrae_by_hand(scene_folder, predict, 0.5)
     assert double == mrae_by_hand(scene_folder, predict, 2.0)
     assert noise == mrae_by_hand(scene_folder, predict, noise=0.01)
