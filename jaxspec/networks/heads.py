@@ -55,14 +55,14 @@ class RatioHead(Network):
     ) -> Float[Array, "batch height width bands"]:
         rgb = jnp.maximum(rgb, 0)
         brightness = rgb.mean(-1, keepdims=True)
-        chroma = _CHROMA_GAIN * jnp.log(
-            jnp.maximum(rgb / jnp.where(brightness > 0, brightness, 1), _FLOOR)
-        )
-        level = _BRIGHTNESS_GAIN * (
-            jnp.log(jnp.maximum(brightness, _FLOOR)) - _TYPICAL_LOG_BRIGHTNESS
-        )
-        features = jnp.concatenate([chroma, level], -1)
+        chroma = _log(rgb / jnp.where(brightness > 0, brightness, 1))
+        level = _log(brightness) - _TYPICAL_LOG_BRIGHTNESS
+        features = jnp.concatenate([_CHROMA_GAIN * chroma, _BRIGHTNESS_GAIN * level], -1)
         exponent = self.body(features)
         if self.pixel is not None:
             exponent += self.pixel(jnp.concatenate([features, exponent], -1))
         return brightness * jnp.exp(_LARGEST_EXPONENT * jnp.tanh(exponent / _LARGEST_EXPONENT))
+
+
+def _log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return jnp.log(jnp.maximum(x, _FLOOR))

@@ -11,9 +11,10 @@ from ml_collections import ConfigDict
 
 from jaxspec.datasets.augmentation import Augmentation
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
-from jaxspec.datasets.scenes import SIMULATED, Scene
+from jaxspec.datasets.scenes import SIMULATED, Scene, content_hash
 from jaxspec.datasets.simulated import build_simulator, fit_simulator
 from jaxspec.errors import InputError
+from jaxspec.io.cameras import load_camera
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION
 from jaxspec.models.folder import Description
@@ -84,31 +85,17 @@ def train(
         baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
     )
     network, steps = description.build(config.seed), description.steps
-    hashes = {
-        f"{split}/{scene.name}": f"{scene.cube_hash} {scene.rgb_hash}"
-        for split in ("train", "valid")
-        for scene in splits[split]
-    }
-    hashes["the list of wavelengths"] = " ".join(f"{nm:g}" for nm in first.wavelengths)
     claim = claim_workdir(
         workdir,
         command="train",
         config=config.to_dict(),
-        data=hashes,
+        data=_identity(config, splits),
         free_keys=FREE_KEYS,
         outputs=(checkpoints.FOLDER, DESCRIPTION, REPORT, journal.LINES, journal.EVENTS),
         overwrite=overwrite,
     )
     with processes.by_the_leader(claim):
-        logger.info(
-            "%s %sscenes; %s; RGB %s",
-            ", ".join(f"{len(scenes)} {split}" for split, scenes in splits.items()),
-            "synthetic " if first.synthetic else "",
-            describe_bands(first.wavelengths),
-            f"simulated ({config.data.rgb.recipe})"
-            if first.encoding == SIMULATED
-            else "from their pictures",
-        )
+        logger.info("%s", _summary(config, splits))
         size, device = parameter_count(network), jax.devices()[0].device_kind
         logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{steps:,}", device)
         if processes.is_leader():
@@ -138,3 +125,25 @@ def _sampler(config: ConfigDict, scenes: list[Scene], camera: Simulator | None) 
         augment = Augmentation.of(config.augment.to_dict(), camera, scenes[0].wavelengths)
     sizes = config.batch_size, config.patch_size
     return PatchSampler(scenes, *sizes, config.seed, config.flips, augment)
+
+
+def _identity(config: ConfigDict, splits: dict[str, list[Scene]]) -> dict[str, str]:
+    """Return a hash of each piece of data on which the weights depend."""
+    scenes = {
+        f"{split}/{scene.name}": f"{scene.cube_hash} {scene.rgb_hash}"
+        for split in ("train", "valid")
+        for scene in splits[split]
+    }
+    cameras = {name: content_hash(load_camera(name).values) for name in config.augment.cameras}
+    bands = " ".join(f"{nm:g}" for nm in splits["train"][0].wavelengths)
+    return scenes | cameras | {"the list of wavelengths": bands}
+
+
+def _summary(config: ConfigDict, splits: dict[str, list[Scene]]) -> str:
+    first = splits["train"][0]
+    counts = ", ".join(f"{len(scenes)} {split}" for split, scenes in splits.items())
+    simulated = f"simulated ({config.data.rgb.recipe})"
+    return (
+        f"{counts} {'synthetic ' * first.synthetic}scenes; {describe_bands(first.wavelengths)}; "
+        f"RGB {simulated if first.encoding == SIMULATED else 'from their pictures'}"
+    )

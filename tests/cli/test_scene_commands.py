@@ -22,7 +22,8 @@ from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_scenes, wri
 
 NARROW = {"channels": 4, "blocks": 1, "stages": 1, "levels": 1, "drbs": 0, "atoms": 20}
 NARROW |= {"multi_scale": False, "amb": False}
-MODELS = ["drnda", "hscnn_r", "hscnn_d", "pdfn", "awan", "hdran", "mstpp", "mlp", "arad"]
+MODELS = ["drnda", "hscnn_r", "hscnn_d", "pdfn", "awan", "hdran", "mstpp", "mlp"]
+MODELS += ["arad", "polynomial"]
 
 
 @pytest.mark.parametrize("name", MODELS)
