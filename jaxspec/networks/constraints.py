@@ -1,8 +1,10 @@
 """Wrappers that make any network obey two facts about light and cameras."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from scipy.spatial import ConvexHull
 
 from jaxspec.networks.layers import EXACT, Network
 
@@ -10,9 +12,11 @@ _Pictures = Float[Array, "batch height width 3"]
 _Cubes = Float[Array, "batch height width bands"]
 
 _MID_GREY = 0.18
-_PASSES = 4
+_PASSES = 3
 # The least weight of a band, against the pixel's brightness, so that one at 0 can still move.
 _LEAST_WEIGHT = 1e-3
+# Against the strongest. A band that the camera hardly sees would need enormous values.
+_FAINTEST_BAND = 0.04
 
 
 class Equivariant(Network):
@@ -30,8 +34,8 @@ class Projected(Network):
     """Moves the body's spectra ``s`` to ones that a linear ``camera`` M reads as the input ``x``.
 
     ``s += W M (M' W M)^-1 (x - M' s)`` with ``W = diag(s)``, so each band moves in proportion to
-    its value. Any that turns negative is set to 0 and the step is repeated. A colour that no
-    spectrum can give keeps some negative values, which a model then clips.
+    its value. Any that turns negative is set to 0 and the step is repeated. What is still
+    negative is cured by as little as will do of a `_plain_spectrum` of the same colour.
     """
 
     def __init__(self, body: Network, camera: Float[np.ndarray, "bands 3"]) -> None:
@@ -51,7 +55,26 @@ class Projected(Network):
             weights = spectra + _LEAST_WEIGHT
             step = _solve(_times(weights, products), wanted - _times(spectra, basis))
             spectra += weights * _times(step, basis.T)
-        return scale * spectra
+        plain, negative = _plain_spectrum(rgb / divisor, np.array(self.camera)), spectra < 0
+        needed = jnp.where(negative, spectra, 0) / jnp.where(negative, spectra - plain, 1)
+        share = needed.max(-1, keepdims=True)
+        return scale * ((1 - share) * spectra + share * plain)
+
+
+def _plain_spectrum(rgb: _Pictures, camera: Float[np.ndarray, "bands 3"]) -> _Cubes:
+    """Return a flat spectrum plus two bands of the spectral locus, which together read ``rgb``.
+
+    A colour beyond the locus, which no spectrum has, gets that of its hue on the locus.
+    """
+    levels = camera.sum(1)
+    seen = np.flatnonzero(levels > _FAINTEST_BAND * levels.max())
+    edges = seen[ConvexHull(camera[seen, :2] / levels[seen, None], qhull_options="QJ").simplices]
+    inverses = np.hstack([np.linalg.pinv(np.vstack([camera.sum(0), camera[e]])) for e in edges])
+    amounts = _times(rgb, inverses).reshape(*rgb.shape[:-1], len(edges), 3)
+    best = amounts[..., 1:].min(-1).argmax(-1)
+    chosen = jnp.take_along_axis(amounts, best[..., None, None], -2)[..., 0, :].clip(0)
+    lines = jax.nn.one_hot(jnp.asarray(edges)[best], len(camera))
+    return chosen[..., :1] + (chosen[..., 1:, None] * lines).sum(-2)
 
 
 def _times(x: Float[Array, "*pixels n"], matrix: Float[np.ndarray, "n m"]) -> Array:

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 from jaxspec.networks.constraints import Equivariant, Projected
 from jaxspec.networks.heads import RatioHead
@@ -60,7 +61,17 @@ def test_an_equivariant_network_follows_exposure(factor, projected, body, rgb):
 
 def test_projected_spectra_give_the_input_even_when_clipped_at_zero(body, rgb):
     spectra = np.maximum(np.asarray(Projected(Equivariant(body), CAMERA)(rgb)), 0)
-    np.testing.assert_allclose(spectra @ CAMERA, rgb, rtol=1e-3)
+    np.testing.assert_allclose(spectra @ CAMERA, rgb, rtol=1e-4)
+
+
+def test_projection_reaches_every_possible_colour_and_stays_tame_beyond(body):
+    rgb = jnp.asarray(np.indices((6, 6, 6)).reshape(3, 1, 6, 36).transpose(1, 2, 3, 0) + 0.5) / 255
+    spectra = np.asarray(Projected(body, CAMERA)(rgb)).reshape(-1, 31)
+    colours = np.asarray(rgb, float).reshape(-1, 3)
+    possible = np.array([nnls(CAMERA.T, colour)[1] < 1e-9 for colour in colours])
+    assert 0.3 < possible.mean() < 0.9
+    np.testing.assert_allclose(spectra.clip(0)[possible] @ CAMERA, colours[possible], atol=1e-6)
+    assert np.abs(spectra @ CAMERA - colours).max() < colours.max()
 
 
 def test_projection_leaves_a_spectrum_that_already_fits(body):
