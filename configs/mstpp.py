@@ -1,6 +1,7 @@
 """MST++, with DRN-DA's recipe.
 
     jaxspec train --config configs/mstpp.py:small --data DIR   for a CPU
+    jaxspec train --config configs/mstpp.py:long --data DIR    our best on a CPU, in 20 minutes
     jaxspec train --config configs/mstpp.py --data DIR         paper: for a GPU
 
 jaxspec/networks/mstpp.py and jaxspec/training/defaults.py explain the keys.
@@ -14,7 +15,8 @@ default_variant = by_data("small")
 
 
 def get_config(variant: str) -> ConfigDict:
-    """Return the settings of ``paper`` or ``small``, perhaps joined by + to a track."""
+    """Return the settings of ``paper``, ``small`` or ``long``, perhaps joined by + to a track."""
     config = network_config(name="mstpp", stages=3, levels=2, expansion=4)
     small = {**SMALL, "network.stages": 1, "network.expansion": 2}
-    return vary(config, variant, {"paper": {}, "small": small})
+    long = {**small, "steps": 6000, "patch_size": 40, "augment.exposure": 0.4, "average": 0.999}
+    return vary(config, variant, {"paper": {}, "small": small, "long": long})

@@ -13,7 +13,7 @@ from jaxspec.io.lamps import load_light
 from jaxspec.spectra.containers import Cube, Spectra, Wavelengths
 from jaxspec.spectra.recipes import Simulator, readings
 
-# Of the readings' RMS. Noise and JPEG leave less; a gamma or an exposure for each scene, more.
+# Of the readings' RMS. A gamma, an exposure for each scene, or a mosaic with JPEG leaves more.
 _LARGEST_MISFIT = 0.08
 _CLIPPED = 0.99
 
