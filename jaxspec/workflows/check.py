@@ -71,7 +71,7 @@ def check(
     about, calibrated = load_calibration(Path(model))
     cameras = chart_data.saved_cameras(about)
     clipped: list[str] = []
-    same_chart = False
+    same_chart = repeated = False
     if isinstance(data, Plan):
         shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
         observations = chart_data.observe_or_show(shots, white, Path(model))
@@ -90,8 +90,9 @@ def check(
             spectra, chart_data.table_readings(table.readings, cameras, full_scale)
         )
         matched, hashes = False, chart_data.hashes(table)
-    known = calibrated.knows(np.hstack(list(pairs.readings.values())))
-    seen = bool(set(hashes) & set(about.data) or known.mean() > _CHANCE_REPEATS)
+        known = calibrated.knows(np.hstack(list(pairs.readings.values())))
+        repeated = bool(known.mean() > _CHANCE_REPEATS)
+    seen = repeated or bool(set(hashes) & set(about.data))
     if seen and not allow_seen:
         raise InputError(
             "the model was fitted to this very data, or to part of it; give another, or pass "
