@@ -11,7 +11,6 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxspec.cli import scene_commands
-from jaxspec.cli.columns import align
 from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.models.description import DESCRIPTION, read_description
@@ -29,8 +28,9 @@ def run(args: Namespace) -> None:
         "grid": _grid,
         "report": _report,
         "evaluate": _evaluate,
+        "simulate": scene_commands.simulate,
+        "prepare": scene_commands.prepare,
     }
-    commands |= {"simulate": scene_commands.simulate, "prepare": scene_commands.prepare}
     commands.get(args.command, _on_photographs)(args)
 
 
@@ -81,21 +81,18 @@ def _grid(args: Namespace) -> None:
 
 
 def _report(args: Namespace) -> None:
+    if (args.workdirs[0] / DESCRIPTION).exists():
+        scene_commands.report(args)
+        return
     from jaxspec.cli.grid_table import format_verdicts
-    from jaxspec.report.runs import table_rows
     from jaxspec.workflows.report import report
 
-    options = {}
-    if (args.workdirs[0] / DESCRIPTION).exists():
-        options = scene_commands.scoring_options(args) | {"scene": args.scene, "points": args.point}
-    else:
-        refuse(args, ("data", "flip", "border", "scene", "point"), "the workdirs of train")
-        if args.overrides:
-            raise InputError("a grid's report takes no --config.KEY")
-    written = report(args.workdirs, args.out, args.figures, args.overwrite, **options)
-    tables = written.tables
-    text = align(table_rows(tables["models"])) if options else format_verdicts(tables["verdicts"])
-    print(*written.notices, text, f"report: {written.page}", sep="\n")
+    refuse(args, ("data", "flip", "border", "scene", "point"), "the workdirs of train")
+    if args.overrides:
+        raise InputError("a grid's report takes no --config.KEY")
+    written = report(args.workdirs, args.out, args.figures, args.overwrite)
+    verdicts = format_verdicts(written.tables["verdicts"])
+    print(*written.notices, verdicts, f"report: {written.page}", sep="\n")
 
 
 def _evaluate(args: Namespace) -> None:

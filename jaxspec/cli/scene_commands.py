@@ -6,14 +6,14 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from jaxspec.cli.columns import align
 from jaxspec.cli.flag_checks import TABLES, cube_settings, refuse
 from jaxspec.errors import InputError
-from jaxspec.runs import settings
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.configs import override
 from jaxspec.training.defaults import scene_config
 
-SCORING_FLAGS = ("data", "cache", "allow_seen", "peak", "flip", "border")
+_SCORING_FLAGS = ("data", "cache", "allow_seen", "peak", "flip", "border")
 
 
 def evaluate(args: Namespace) -> None:
@@ -22,13 +22,24 @@ def evaluate(args: Namespace) -> None:
     from jaxspec.workflows.evaluate import evaluate
 
     refuse(args, ("reference", "view", "white", "full_scale"), "a calibration")
-    options = scoring_options(args) | {
+    options = _scoring_options(args) | {
         key: vars(args)[key] for key in ("robustness", "other_camera")
     }
     evaluation = evaluate(args.models, **options)
     print(format_evaluation(evaluation))
     if args.json:
         write_json(args.json, evaluation.to_json())
+
+
+def report(args: Namespace) -> None:
+    """Compare training runs."""
+    from jaxspec.report.runs import table_rows
+    from jaxspec.workflows.report import report
+
+    options = _scoring_options(args) | {"scene": args.scene, "points": args.point}
+    written = report(args.workdirs, args.out, args.figures, args.overwrite, **options)
+    table = align(table_rows(written.tables["models"]))
+    print(*written.notices, table, f"report: {written.page}", sep="\n")
 
 
 def prepare(args: Namespace) -> None:
@@ -57,21 +68,20 @@ def simulate(args: Namespace) -> None:
     print(f"{args.out}: {made}, simulated by {args.recipe}; linear, with no gamma")
 
 
-def scoring_options(args: Namespace) -> dict[str, Any]:
+def _scoring_options(args: Namespace) -> dict[str, Any]:
     """Return the arguments that ``evaluate`` and ``report`` share."""
     data = _data_config(args, ("white", "wavelengths", "track")).data
     names = [key.removeprefix("data.") for key in args.overrides]
-    return {key: vars(args)[key] for key in SCORING_FLAGS} | {name: data[name] for name in names}
+    return {key: vars(args)[key] for key in _SCORING_FLAGS} | {name: data[name] for name in names}
 
 
 def _data_config(args: Namespace, keys: tuple[str, ...]) -> ConfigDict:
+    from jaxspec.training.config import check_data
+
     if others := sorted(set(args.overrides) - {f"data.{key}" for key in keys}):
         raise InputError(
             f"{args.command} takes no --config.{others[0]}, only data.{', data.'.join(keys)}"
         )
     config = override(scene_config(), args.overrides)
-    settings.require_positive(config, "data.white")
-    settings.require_band_range(config, "data.wavelengths")
-    if config.data.track:
-        settings.require_choice(config, "data.track", ("clean", "real_world"))
+    check_data(config)
     return config

@@ -1,7 +1,7 @@
 """Training patches photographed anew, at a random exposure, camera and noise."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,10 @@ class Augmentation:
         """Return the picture and the cube of a part of a scene. The light scales both."""
         exposure = 2 ** rng.uniform(-self.stops, self.stops)
         camera = self.simulators[int(rng.integers(len(self.simulators)))]
-        camera = replace(camera, noise=float(np.hypot(camera.noise, rng.uniform(0, self.noise))))
+        camera = camera.noisier(rng.uniform(0, self.noise))
         mean = None if camera.recipe == CLEAN else exposure * self._mean(scene)
-        return readings(camera(exposure * values, rng, mean)), exposure * values
+        lit = exposure * values
+        return readings(camera(lit, rng, mean)), lit
 
     def _mean(self, scene: Scene) -> np.ndarray:
         if scene.cube_hash not in self._means:

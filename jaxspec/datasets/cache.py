@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxspec.datasets.checks import check_lit, check_pair
-from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene, content_hash, sketch_of
+from jaxspec.datasets.scenes import Scene, content_hash, sketch_of
 from jaxspec.datasets.simulated import simulate_picture
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.runs.atomic import atomic_path, write_json
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
-from jaxspec.spectra.recipes import Simulator, readings
+from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
 _REVISION = 4

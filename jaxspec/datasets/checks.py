@@ -8,9 +8,10 @@ from statistics import median
 
 import numpy as np
 
-from jaxspec.datasets.scenes import PAIRED, Picture, Scene, is_copy
+from jaxspec.datasets.scenes import Picture, Scene, is_copy
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.spectra.containers import Cube, describe_bands, same_bands
+from jaxspec.spectra.recipes import PAIRED
 
 # Exposures differ by less than this; percentages, bytes and counts from 0..1 by more. Against its
 # own picture a cube varies less, so that 12 bits can be told from 16.

@@ -11,11 +11,6 @@ from jaxtyping import Float, Shaped
 
 from jaxspec.spectra.containers import Cube, Wavelengths
 
-SIMULATED = "simulated"
-"""The encoding of RGB that a `jaxspec.spectra.recipes.Simulator` made."""
-PAIRED = "paired_pictures"
-"""The encoding of RGB that came with the cubes, whatever made it."""
-
 _SKETCH_SIDE, _SAME_SKETCH = 4, 1e-3
 
 Picture = Float[np.ndarray, "height width 3"]

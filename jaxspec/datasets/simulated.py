@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.datasets.scenes import SIMULATED, Picture, Scene
+from jaxspec.datasets.scenes import Picture, Scene
 from jaxspec.io.cameras import load_camera
 from jaxspec.io.lamps import load_light
 from jaxspec.spectra.containers import Cube, Spectra, Wavelengths
-from jaxspec.spectra.recipes import Simulator, readings
+from jaxspec.spectra.recipes import SIMULATED, Simulator, readings
 
 # Of the readings' RMS. A gamma, an exposure for each scene, or a mosaic with JPEG leaves more.
 _LARGEST_MISFIT = 0.08
@@ -36,9 +36,9 @@ def fit_simulator(rgb: Float[np.ndarray, "samples 3"], spectra: Spectra) -> Simu
     return Simulator(matrix) if fits else None
 
 
-def simulate_picture(simulator: Simulator, cube: Cube, cube_hash: str, seed: int = 0) -> Picture:
-    """Return a scene's readings. Its noise depends on its content and the seed alone."""
-    return readings(simulator(cube.values, noise_source(cube_hash, seed)))
+def simulate_picture(simulator: Simulator, cube: Cube, cube_hash: str) -> Picture:
+    """Return a scene's readings. Its noise depends on its content alone."""
+    return readings(simulator(cube.values, noise_source(cube_hash, seed=0)))
 
 
 def noise_source(cube_hash: str, seed: int) -> np.random.Generator:
@@ -46,7 +46,7 @@ def noise_source(cube_hash: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, int(cube_hash[:16], 16)])
 
 
-def rephotographed(scene: Scene, simulator: Simulator, exposure: float = 1.0) -> Scene:
+def rephotographed(scene: Scene, simulator: Simulator, exposure: float) -> Scene:
     """Return the scene with its cube multiplied by ``exposure``, and that cube's picture."""
 
     def open_scene() -> tuple[Picture, Cube]:

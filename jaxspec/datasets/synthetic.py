@@ -4,12 +4,12 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 
-from jaxspec.datasets.scenes import SIMULATED, Scene, content_hash
+from jaxspec.datasets.scenes import Scene, content_hash
 from jaxspec.datasets.simulated import simulate_picture
 from jaxspec.datasets.sources import SPLITS
 from jaxspec.spectra.colour_tables import measured_reflectances
 from jaxspec.spectra.containers import Cube, Wavelengths
-from jaxspec.spectra.recipes import Simulator
+from jaxspec.spectra.recipes import SIMULATED, Simulator
 
 _SCENES = {"train": 32, "valid": 4, "test": 4}
 _SIZE = 96

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from jaxspec.datasets.scenes import PAIRED, Scene
+from jaxspec.datasets.scenes import Scene
+from jaxspec.spectra.recipes import PAIRED
 
 
 class SpectralScenes(tfds.core.GeneratorBasedBuilder):

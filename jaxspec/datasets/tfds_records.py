@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -106,11 +106,13 @@ def _records(builder: Any, split: str) -> list[Record]:
     by_hand = builder.info.file_format is None or builder.info.file_format.value == "tfrecord"
     spans = list(_tfrecord_spans(paths)) if by_hand else []
 
+    source = cache(lambda: builder.as_data_source(split))
+
     @lru_cache(maxsize=1)
     def example(index: int) -> dict[str, Any]:
         try:
             if not by_hand:
-                return builder.as_data_source(split)[index]
+                return source()[index]
             path, start, length = spans[index]
             content = np.fromfile(path, np.uint8, length, offset=start).tobytes()
             return features.deserialize_example_np(content)

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import rephotographed
 from jaxspec.errors import InputError
@@ -33,7 +31,7 @@ def conditions(
         "no change": (own, 1.0),
         "half exposure": (own, 0.5),
         "double exposure": (own, 2.0),
-        f"noise of {_NOISE:g}": (replace(own, noise=float(np.hypot(own.noise, _NOISE))), 1.0),
+        f"noise of {_NOISE:g}": (own.noisier(_NOISE), 1.0),
         f"JPEG quality {_JPEG}": (replace(own, jpeg=_JPEG), 1.0),
         f"camera {Path(camera or _CAMERA).stem}": (other, 1.0),
     }

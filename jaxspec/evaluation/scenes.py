@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.scenes import SIMULATED, Picture, Scene
+from jaxspec.datasets.scenes import Picture, Scene
 from jaxspec.errors import InputError
 from jaxspec.models.ensembles import Flipped, average
 from jaxspec.models.interface import Model
 from jaxspec.runs.progress import progress
 from jaxspec.spectra import metrics
 from jaxspec.spectra.containers import Cube
+from jaxspec.spectra.recipes import SIMULATED
 
 METRICS = ("mrae", "rmse", "psnr", "sam", "ssim")
 DECIMALS = dict.fromkeys(METRICS, 4) | {"psnr": 2, "sam": 2}

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from jaxspec.datasets.scenes import PAIRED, Scene, is_copy
+from jaxspec.datasets.scenes import Scene, is_copy
 from jaxspec.errors import InputError
 from jaxspec.models.folder import Description
 from jaxspec.spectra.containers import describe_bands, same_bands
+from jaxspec.spectra.recipes import PAIRED
 
 
 def seen_names(description: Description, scenes: Sequence[Scene]) -> list[str]:

@@ -29,8 +29,7 @@ def source_files(path: Path) -> list[Path]:
 def cube_shape(path: Path) -> tuple[int, ...]:
     """Return (height, width, bands), reading as little as the format allows."""
     shape = _format(path).shape(path)
-    if len(shape) != 3 or 0 in shape:
-        raise InputError(f"{path} has shape {shape}; a cube is height x width x bands")
+    _check_shape(path, shape)
     return shape
 
 
@@ -54,8 +53,7 @@ def as_cube(
     white: float | None,
 ) -> Cube:
     """Check and scale the values and any wavelengths that were read from ``path``."""
-    if stored.ndim != 3 or not stored.size:
-        raise InputError(f"{path} has shape {stored.shape}; a cube is height x width x bands")
+    _check_shape(path, stored.shape)
     if stored.dtype.kind not in "iuf":
         raise InputError(f"{path} holds {stored.dtype} values, not real numbers")
     if wavelengths is None:
@@ -98,6 +96,11 @@ def stored_white(path: Path, stored: np.ndarray, white: float | None, flag: str)
             f"set {flag} to the stored value that stands for 1"
         )
     return white
+
+
+def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
+    if len(shape) != 3 or 0 in shape:
+        raise InputError(f"{path} has shape {shape}; a cube is height x width x bands")
 
 
 def _format(path: Path) -> ModuleType:

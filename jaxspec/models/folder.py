@@ -19,7 +19,7 @@ from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
 from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands
-from jaxspec.spectra.recipes import Simulator
+from jaxspec.spectra.recipes import SIMULATED, Simulator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +137,7 @@ def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
 def _same_input(one: Description, other: Description) -> bool:
     if one.encoding != other.encoding:
         return False
-    if one.encoding != "simulated":
+    if one.encoding != SIMULATED:
         tracks = {about.config["data"]["track"] for about in (one, other)}
         return len(tracks - {""}) < 2
     assert one.camera

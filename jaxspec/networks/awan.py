@@ -23,9 +23,9 @@ _BANDS_A_KEY = 8
 class Architecture:
     """The sizes of an AWAN."""
 
-    channels: int = 200
-    blocks: int = 8
-    reduction: int = 16
+    channels: int
+    blocks: int
+    reduction: int
     """By which channel attention narrows."""
 
 

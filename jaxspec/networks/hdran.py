@@ -30,12 +30,12 @@ _VOLUME_REDUCTION = 2
 class Architecture:
     """The sizes of an HDRAN."""
 
-    channels: int = 256
-    blocks: int = 16
-    reduction: int = 16
+    channels: int
+    blocks: int
+    reduction: int
     """By which channel attention narrows."""
-    volume_channels: int = 8
-    volume_blocks: int = 4
+    volume_channels: int
+    volume_blocks: int
 
 
 class VolumeConv(Conv):

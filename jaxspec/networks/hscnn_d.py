@@ -14,10 +14,10 @@ from jaxspec.networks.layers import EXACT, Compute, Conv, Features, Network, Out
 class Architecture:
     """The sizes of an HSCNN-D."""
 
-    channels: int = 16
+    channels: int
     """What each block adds. The stem gives four times as many, and so does a block's first 1x1."""
-    blocks: int = 38
-    towers: int = 3
+    blocks: int
+    towers: int
 
 
 class Fork(nnx.Module):

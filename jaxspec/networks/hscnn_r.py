@@ -13,8 +13,8 @@ from jaxspec.networks.layers import EXACT, Chain, Compute, Conv, Features, Netwo
 class Architecture:
     """The sizes of an HSCNN-R."""
 
-    channels: int = 256
-    blocks: int = 16
+    channels: int
+    blocks: int
 
 
 class ResidualBlock(nnx.Module):

@@ -22,10 +22,10 @@ _Scaled = Float[Array, "batch _ _ outputs"]
 class Architecture:
     """The sizes of an MST++. Its width is the number of bands."""
 
-    stages: int = 3
-    levels: int = 2
+    stages: int
+    levels: int
     """How often a stage halves the picture."""
-    expansion: int = 4
+    expansion: int
     """By which the feed-forward layers widen."""
 
 

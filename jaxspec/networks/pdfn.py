@@ -19,8 +19,8 @@ _SIZES = (3, 7, 11)
 class Architecture:
     """The sizes of a PDFN."""
 
-    channels: int = 64
-    stages: int = 2
+    channels: int
+    stages: int
 
 
 class Mixture(nnx.Module):

@@ -1,9 +1,12 @@
 """What all figures share."""
 
 import io
+from base64 import b64encode
+from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 STYLE: Any = {
     "font.size": 9,
@@ -36,3 +39,16 @@ def finish(figure: Figure, title: str | None = None) -> str:
         figure.legend(handles.values(), handles, loc="outside upper center", ncols=4, title=title)
     figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
+
+
+def log_scale(ax: Any, ticks: tuple[float, ...]) -> None:
+    """Make the y axis logarithmic, with plain numbers at these ticks of each decade."""
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=ticks))
+    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def embedded(figures: Mapping[Any, str]) -> dict[Any, str]:
+    """Return each SVG in base 64, for a page to hold."""
+    return {key: b64encode(svg.encode()).decode() for key, svg in figures.items()}

@@ -1,6 +1,5 @@
 """The report of training runs: the counterparts of the DRN-DA paper's tables and figures."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter
 
 from jaxspec.evaluation.scenes import DECIMALS, METRICS
-from jaxspec.report.figures import COLOURS, STYLE, finish, panels
+from jaxspec.report.figures import COLOURS, STYLE, embedded, finish, log_scale, panels
 from jaxspec.report.pages import fill
 from jaxspec.spectra.containers import Cube
 
@@ -62,7 +61,7 @@ def build_page(
     table: pd.DataFrame, figures: Mapping[str, str], notices: Sequence[str], scene: str
 ) -> str:
     """Return one self-contained page."""
-    encoded = {name: b64encode(svg.encode()).decode() for name, svg in figures.items()}
+    encoded = embedded(figures)
     return fill("runs.html", rows=table_rows(table), figures=encoded, notices=notices, scene=scene)
 
 
@@ -92,10 +91,8 @@ def _curves(curves: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
                 shown = run[run.step > 1] if len(run) > 1 else run
                 marker = "o" if column == "valid_mrae" or len(shown) == 1 else ""
                 ax.plot(shown.step, shown[column], marker=marker, **_style(index, name))
-        ax.set(xlabel="step", ylabel=label, yscale="log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 3, 5, 7)))
-        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        ax.set(xlabel="step", ylabel=label)
+        log_scale(ax, (1, 1.2, 1.5, 2, 3, 5, 7))
     return figure
 
 
@@ -107,8 +104,9 @@ def _error_maps(truth: Cube, cubes: Mapping[str, Cube], title: str | None) -> Fi
     top = np.nanpercentile(np.stack(list(errors.values())), 98)
     height = min(3.0, 7.6 / len(bands) * true.shape[0] / true.shape[1])
     figure, axes = panels(1 + len(cubes), len(bands), height)
+    greys = _lifted(true)
     for column, band in enumerate(bands):
-        axes[0, column].imshow(_lifted(true)[..., column], cmap="gray", vmin=0, vmax=1)
+        axes[0, column].imshow(greys[..., column], cmap="gray", vmin=0, vmax=1)
         axes[0, column].set_title(f"{truth.wavelengths[band]:g} nm")
         for ax, error in zip(axes[1:, column], errors.values(), strict=True):
             shown = ax.imshow(error[..., column], cmap="magma", vmin=0, vmax=top)

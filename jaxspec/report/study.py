@@ -1,11 +1,11 @@
 """The report of a chip study."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from jaxspec.report.figures import embedded
 from jaxspec.report.pages import fill
 from jaxspec.report.study_figures import Drawing, Tables
 
@@ -49,7 +49,7 @@ def build_page(
         models=results.method.value_counts().to_dict(),
         cameras=short_names(results),
         verdicts=dict(list(tables["verdicts"].groupby("solver", sort=False))),
-        figures={number: b64encode(svg.encode()).decode() for number, svg in figures.items()},
+        figures=embedded(figures),
         families=sorted(set(chosen.family)),
         chosen={
             key: {model.family: model for model in group.itertuples()}

@@ -8,9 +8,8 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from jaxspec.report.figures import COLOURS, STYLE, finish, panels
+from jaxspec.report.figures import COLOURS, STYLE, finish, log_scale, panels
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -182,10 +181,7 @@ def _scale_for(ax: Any, metric: str) -> None:
     if metric.startswith("gfc"):
         ax.ticklabel_format(axis="y", useOffset=False)
         return
-    ax.set_yscale("log")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.yaxis.set_minor_formatter(NullFormatter())
+    log_scale(ax, (1, 1.5, 2, 3, 5, 7))
 
 
 def _label(metric: str) -> str:

@@ -29,6 +29,13 @@ def require_positive(config: ConfigDict, *keys: str) -> None:
             raise InputError(f"config.{key} must be above 0, not {config[key]}")
 
 
+def require_share(config: ConfigDict, *keys: str) -> None:
+    """Refuse a value outside [0, 1) at any of the dotted keys."""
+    for key in keys:
+        if not 0 <= config[key] < 1:
+            raise InputError(f"config.{key} must be at least 0 and below 1, not {config[key]}")
+
+
 def require_choice(config: ConfigDict, key: str, choices: Collection[str]) -> None:
     """Refuse a value that is not among ``choices``."""
     if config[key] not in choices:

@@ -3,7 +3,7 @@
 import json
 import shutil
 import textwrap
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -91,6 +91,11 @@ def check_resumable(
     if held := (path / _RECORD).exists():
         refuse_changes(path, read_run(path, command), _identity(config, data), free_keys)
     return held
+
+
+def as_paths(folders: str | Path | Sequence[str | Path]) -> list[Path]:
+    """Return one folder, or several, as a list."""
+    return [Path(one) for one in ([folders] if isinstance(folders, str | Path) else folders)]
 
 
 def one_at_a_time(path: Path) -> BaseFileLock:

@@ -15,6 +15,11 @@ from jaxspec.spectra.simulation import response
 
 CLEAN, REAL_WORLD, ARAD_1K = "ntire2020_clean", "ntire2020_real_world", "ntire2022"
 
+SIMULATED = "simulated"
+"""The encoding of RGB that a `Simulator` made."""
+PAIRED = "paired_pictures"
+"""The encoding of RGB that came with the cubes, whatever made it."""
+
 _Linear = Float[np.ndarray, "height width 3"]
 _Bytes = UInt8[np.ndarray, "height width 3"]
 
@@ -88,6 +93,10 @@ class Simulator:
     def spatial(self) -> bool:
         """Whether a pixel depends on its neighbours."""
         return self.recipe == REAL_WORLD or self.jpeg > 0
+
+    def noisier(self, noise: float) -> "Simulator":
+        """Return this with further, independent noise of that deviation."""
+        return replace(self, noise=float(np.hypot(self.noise, noise)))
 
     def through(self, camera: Spectra, wavelengths: Wavelengths) -> "Simulator":
         """Return this with another camera, balanced so that white reads as it did."""

@@ -58,9 +58,7 @@ def check_config(config: ConfigDict) -> None:
     settings.require_at_least(config, 1e-30, "lm.mu", "lm.mu_min", "scg.scale")
     settings.require_positive(config, "data.white", "lm.mu_decrease", "lm.mu_max")
     settings.require_positive(config, "scg.sigma", "gd.rate")
-    for key in ("gd.momentum", "gd.rate_decrease"):
-        if not 0 <= config[key] < 1:
-            raise InputError(f"config.{key} must be at least 0 and below 1, not {config[key]}")
+    settings.require_share(config, "gd.momentum", "gd.rate_decrease")
     settings.require_band_range(config, "data.wavelengths")
     settings.require_choice(config, "analysis.criterion", CRITERIA)
     narrowest = config.analysis.narrowest

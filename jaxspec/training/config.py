@@ -50,7 +50,7 @@ def check_data(config: ConfigDict) -> None:
     settings.require_band_range(config, "data.wavelengths")
     settings.require_at_least(config, 0, "data.seed", "data.rgb.noise", "data.rgb.jpeg")
     settings.require_positive(config, "data.white")
-    _require_shares(config, "data.held_out")
+    settings.require_share(config, "data.held_out")
 
 
 def needs_camera(config: ConfigDict) -> list[str]:
@@ -74,10 +74,6 @@ def _check_descent(config: ConfigDict) -> None:
     settings.require_at_least(config, 0, "optimizer.weight_decay", "optimizer.decay_power")
     settings.require_positive(config, "optimizer.learning_rate")
     settings.require_positive(config, "optimizer.eps", "optimizer.clip_norm")
-    _require_shares(config, "average", "optimizer.warmup_fraction", "optimizer.b1", "optimizer.b2")
-
-
-def _require_shares(config: ConfigDict, *keys: str) -> None:
-    for key in keys:
-        if not 0 <= config[key] < 1:
-            raise InputError(f"config.{key} must be at least 0 and below 1, not {config[key]}")
+    settings.require_share(
+        config, "average", "optimizer.warmup_fraction", "optimizer.b1", "optimizer.b2"
+    )

@@ -9,6 +9,7 @@ from jaxspec.errors import InputError
 from jaxspec.evaluation.robustness import conditions
 from jaxspec.evaluation.scenes import Scores, Scoring, describe_scoring, score_scenes
 from jaxspec.models.folder import load_alike
+from jaxspec.runs.workdir import as_paths
 from jaxspec.workflows.scene_data import held_out_scenes
 
 
@@ -75,7 +76,7 @@ def evaluate(
         files: ``white``, ``wavelengths`` or ``track``, where these scenes differ from
             ``config.data``.
     """
-    folders = [Path(one) for one in ([model] if isinstance(model, str | Path) else model)]
+    folders = as_paths(model)
     saved = load_alike(folders)
     about, models = saved[0].description, [one.model for one in saved]
     scoring = Scoring.of(about.config["scoring"], peak, flip, border)

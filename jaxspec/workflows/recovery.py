@@ -16,7 +16,6 @@ from jaxspec.capture.frame import Crop, Frame, View
 from jaxspec.capture.greys import Ramp, find_known_chart
 from jaxspec.capture.profiles import linear_srgb
 from jaxspec.capture.registration import register
-from jaxspec.datasets.scenes import SIMULATED
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.models import calibration_folder, tiling
@@ -25,8 +24,9 @@ from jaxspec.models.description import read_description
 from jaxspec.models.ensembles import Ensemble, Flipped
 from jaxspec.models.network import MAX_PIXELS
 from jaxspec.models.pixel import Estimate
+from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import Wavelengths
-from jaxspec.spectra.recipes import ARAD_1K, Simulator, half_step
+from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, Simulator, half_step
 from jaxspec.workflows import chart_data
 
 UNCALIBRATED = "uncalibrated estimate: one plausible reflectance for each colour under D65"
@@ -77,7 +77,7 @@ Recovery = Callable[[Mapping[str, Photograph]], Job]
 
 def load_recovery(model: Models, options: Options) -> Recovery:
     """Open model folders, or the default model, once for any number of objects."""
-    folders = [Path(one) for one in ([model] if isinstance(model, str | Path) else model or [])]
+    folders = [] if model is None else as_paths(model)
     if options.encoding not in (None, "native", "srgb"):
         raise InputError(f"--encoding is native or srgb, not {options.encoding}")
     kinds = [read_description(folder)["kind"] for folder in folders]
@@ -188,11 +188,20 @@ def _network(folders: Sequence[Path], options: Options) -> Recovery:
 
     if not tiling.SMALLEST_TILE <= options.tile <= MAX_PIXELS**0.5:
         raise InputError(f"--tile must be from {tiling.SMALLEST_TILE} to {int(MAX_PIXELS**0.5)}")
-    saved, load_default = load_alike(folders), cache(DefaultModel.load)
+    saved = load_alike(folders)
     about, ensemble = saved[0].description, Ensemble([one.model for one in saved])
     model = Flipped(ensemble) if options.flip else ensemble
     camera = about.simulator if about.encoding == SIMULATED else None
     synthetic = any(one.description.synthetic for one in saved)
+
+    @cache
+    def conversion() -> tuple[DefaultModel, np.ndarray]:
+        """Return the default model, and the matrix from its bands to the camera's readings."""
+        assert camera is not None
+        default = DefaultModel.load()
+        bands = default.wavelengths
+        spread = [np.interp(about.bands, bands, one) for one in np.eye(len(bands))]
+        return default, np.array(spread) @ camera.matrix
 
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = _one_view(photos, options)
@@ -204,16 +213,12 @@ def _network(folders: Sequence[Path], options: Options) -> Recovery:
         def rows(top: int, bottom: int) -> np.ndarray:
             strip = frame.strip(top, bottom)
             clipped[top:bottom] = strip.clipped[strip.index]
-            if encoding == "native" or camera is None:
+            if encoding == "native":
                 return (strip.values + np.float32(half_step(photo.pixels)))[strip.index]
             # The picture that the training's simulation would make of a plausible reflectance.
-            default = load_default()
+            default, matrix = conversion()
             guess = np.asarray(default.estimate(linear_srgb(strip.values, photo)).spectra)
-            spread = [
-                np.interp(about.bands, default.wavelengths, one) for one in np.eye(guess.shape[1])
-            ]
-            linear = guess @ (np.array(spread) @ camera.matrix)
-            return linear.astype(np.float32)[strip.index]
+            return (guess @ matrix).astype(np.float32)[strip.index]
 
         def strips() -> Strips:
             top = 0

@@ -11,7 +11,7 @@ from jaxspec.errors import InputError
 from jaxspec.models.description import DESCRIPTION
 from jaxspec.report import study as pages
 from jaxspec.runs.atomic import atomic_path, check_replaceable
-from jaxspec.runs.workdir import REPORT
+from jaxspec.runs.workdir import REPORT, as_paths
 from jaxspec.study.findings import analyse
 from jaxspec.study.loading import Study, load_study
 
@@ -42,7 +42,7 @@ def report(
         overwrite: Replace ``out`` and the figures.
         options: For training runs, those of `jaxspec.workflows.compare.compare`, such as ``data``.
     """
-    paths = [Path(one) for one in ([workdirs] if isinstance(workdirs, str | Path) else workdirs)]
+    paths = as_paths(workdirs)
     page = Path(out) if out else paths[0] / REPORT
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, but is {page}")

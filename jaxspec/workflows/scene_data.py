@@ -10,7 +10,7 @@ from typing import Any
 from jaxspec.datasets import layout
 from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.checks import check_splits
-from jaxspec.datasets.scenes import PAIRED, SIMULATED, Scene
+from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import build_simulator
 from jaxspec.datasets.sources import Source
 from jaxspec.datasets.synthetic import synthetic_splits
@@ -20,7 +20,7 @@ from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
 from jaxspec.runs.devices import cache_root
 from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands, wavelength_range
-from jaxspec.spectra.recipes import CLEAN, Simulator
+from jaxspec.spectra.recipes import CLEAN, PAIRED, SIMULATED, Simulator
 
 Settings = Mapping[str, Any]
 """A config's ``data``."""

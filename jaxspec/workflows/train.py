@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from jaxspec.datasets.augmentation import Augmentation
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
-from jaxspec.datasets.scenes import SIMULATED, Scene, content_hash
+from jaxspec.datasets.scenes import Scene, content_hash
 from jaxspec.datasets.simulated import build_simulator, fit_simulator
 from jaxspec.errors import InputError
 from jaxspec.io.cameras import load_camera
@@ -23,7 +23,7 @@ from jaxspec.networks.build import parameter_count
 from jaxspec.runs import checkpoints, processes
 from jaxspec.runs.workdir import REPORT, claim_workdir
 from jaxspec.spectra.containers import Spectra, describe_bands
-from jaxspec.spectra.recipes import Simulator
+from jaxspec.spectra.recipes import SIMULATED, Simulator
 from jaxspec.training import journal
 from jaxspec.training.config import FREE_KEYS, check_config, needs_camera
 from jaxspec.training.loop import train_network
@@ -69,7 +69,7 @@ def train(
     pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, config.data.seed)
     camera = _camera(config, first, pixels)
     sampler = _sampler(config, splits["train"], camera)
-    epochs = config.epochs and math.ceil(
+    steps = config.steps or math.ceil(
         config.epochs * sampler.patches_per_epoch() / config.batch_size
     )
     description = Description(
@@ -79,12 +79,12 @@ def train(
         camera=camera.to_json() if camera else None,
         synthetic=first.synthetic,
         config=config.to_dict(),
-        steps=config.steps or epochs,
+        steps=steps,
         scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
         sketches={s.cube_hash: list(s.sketch) for s in [*splits["train"], *splits["valid"]]},
         baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
     )
-    network, steps = description.build(config.seed), description.steps
+    network = description.build(config.seed)
     claim = claim_workdir(
         workdir,
         command="train",

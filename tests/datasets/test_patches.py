@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from jaxspec.datasets.patches import PatchSampler
-from jaxspec.datasets.scenes import SIMULATED, Scene
+from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError
 from jaxspec.spectra.containers import Cube
+from jaxspec.spectra.recipes import SIMULATED
 
 
 def numbered_scene(height, width):

@@ -10,9 +10,9 @@ from PIL import Image
 from jaxspec.datasets import folders, layout
 from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.checks import check_splits
-from jaxspec.datasets.scenes import PAIRED, SIMULATED
 from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
+from jaxspec.spectra.recipes import PAIRED, SIMULATED
 from jaxspec.training.defaults import scene_config
 from tests.builders import write_scenes
 
