@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -28,7 +27,9 @@ def compare(
     peak: float = 1.0,
     flip: bool | None = None,
     border: int | None = None,
-    **files: Any,
+    white: float | None = None,
+    wavelengths: tuple[float, float, float] | None = None,
+    track: str | None = None,
 ) -> tuple[pd.DataFrame, list[str], dict[str, str], str]:
     """Return the table, the notices, the figures and the page of some runs.
 
@@ -38,6 +39,7 @@ def compare(
     runs = load_alike(workdirs)
     about = [run.description for run in runs]
     scoring = Scoring.of(about[0].config["scoring"], peak, flip, border)
+    files = {"white": white, "wavelengths": wavelengths, "track": track}
     scenes, seen = held_out_scenes(about, data, files, cache, allow_seen)
     shown = _choose(scenes, scene, points)
     groups = group_runs(workdirs, runs, FREE_KEYS)

@@ -54,11 +54,13 @@ def evaluate(
     cache: str | Path | None = None,
     allow_seen: bool = False,
     peak: float = 1.0,
+    white: float | None = None,
+    wavelengths: tuple[float, float, float] | None = None,
+    track: str | None = None,
     flip: bool | None = None,
     border: int | None = None,
     robustness: bool = False,
     other_camera: str | Path | None = None,
-    **files: Any,
 ) -> Evaluation:
     """Score a model folder on whole scenes; or several, each alone and as their mean.
 
@@ -69,12 +71,13 @@ def evaluate(
         cache: Where decoded scenes are kept; by default in the user's cache folder.
         allow_seen: Do not refuse scenes that a model trained or validated on.
         peak: The range of values, for PSNR and SSIM.
+        white: The stored value that stands for 1 in these scenes; by default as in training.
+        wavelengths: First, last and step in nm, for files that state none; by default the same.
+        track: ``clean`` or ``real_world``, of a challenge's download; by default the same.
         flip: Use the self-ensemble; by default as the first model's ``config.scoring`` says.
         border: Pixels to leave out on every side; by default the same.
         robustness: Also score at other exposures, with noise, with JPEG and with another camera.
         other_camera: That camera's name or file.
-        files: ``white``, ``wavelengths`` or ``track``, where these scenes differ from
-            ``config.data``.
     """
     folders = as_paths(model)
     saved = load_alike(folders)
@@ -83,6 +86,7 @@ def evaluate(
     if other_camera and not robustness:
         raise InputError("--other-camera goes only with --robustness")
     changes = conditions(about, other_camera) if robustness else {}
+    files = {"white": white, "wavelengths": wavelengths, "track": track}
     scenes, seen = held_out_scenes(
         [one.description for one in saved], data, files, cache, allow_seen
     )

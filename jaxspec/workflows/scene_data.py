@@ -63,7 +63,7 @@ def held_out_scenes(
 ) -> tuple[list[Scene], list[str]]:
     """Return the scenes on which to score models that are alike, and those that any has seen.
 
-    ``stated`` holds any keys of ``config.data`` in which the files differ from those of training.
+    ``stated`` holds keys of ``config.data`` for these files, with None for as in training.
     """
     first = models[0]
     if data is not None:
@@ -108,9 +108,10 @@ def cached_scenes(
 def _in_folder(
     model: Description, root: Path, stated: Settings, cache: str | Path | None
 ) -> list[Scene]:
+    stated = {key: value for key, value in stated.items() if value is not None}
     # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
     forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
-    settings, camera = model.config["data"] | dict(stated) | forced, partial(_own_camera, model)
+    settings, camera = model.config["data"] | stated | forced, partial(_own_camera, model)
     splits = layout.find_splits(root, settings)
     if settings["white"] and "white" not in stated:
         logger.info("cube files are divided by the model's data.white, %g", settings["white"])

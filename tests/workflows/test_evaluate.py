@@ -131,3 +131,13 @@ def test_models_of_different_cameras_are_not_averaged(fitted, scene_folder, tmp_
         evaluate([fitted, tmp_path], scene_folder)
     expected = mrae_by_hand(scene_folder, predictor(tmp_path), camera="nikon_5100")
     assert evaluate(tmp_path, scene_folder).model.mean["mrae"] == expected
+
+
+def test_settings_left_unset_are_those_of_training(scene_folder, tmp_path):
+    config = load_config("configs/polynomial.py", {"batch_size": "500", "data.white": "2"}).config
+    train(config, tmp_path, scene_folder)
+    unset, same, other = (
+        evaluate(tmp_path, scene_folder, white=white, wavelengths=None).model.mean
+        for white in (None, 2.0, 1.0)
+    )
+    assert unset == same != other
