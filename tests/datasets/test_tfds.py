@@ -67,3 +67,27 @@ def test_a_feature_that_names_other_code_is_refused(foreign):
     path.write_text(path.read_text().replace("tensorflow_datasets.core.features.tensor_", "this."))
     with pytest.raises(InputError, match="will not run"):
         contents(foreign[0])
+
+
+def test_anothers_parquet_is_read(tmp_path, rng):
+    cubes = smooth_spectra(rng, (4, 12, 15), np.arange(28)).astype(np.float32)
+    tensor = tfds.features.Tensor(shape=(12, 15, 28), dtype=np.float32)
+
+    class Other(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            features = tfds.features.FeaturesDict({"cube": tensor})
+            return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+        def _split_generators(self, _):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return enumerate({"cube": cube} for cube in cubes)
+
+    offline = tfds.download.DownloadConfig(try_download_gcs=False)
+    Other(data_dir=tmp_path, file_format="parquet").download_and_prepare(download_config=offline)
+    splits = training_splits(SETTINGS | {"wavelengths": (430, 700, 10)}, tmp_path, None)
+    scenes = sorted((s for split in splits.values() for s in split), key=lambda scene: scene.name)
+    np.testing.assert_array_equal([s.open()[1].values for s in scenes], cubes)

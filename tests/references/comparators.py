@@ -5,14 +5,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import correlate
 from scipy.special import erf, expit, softmax
 
+from tests.references import drnda
 from tests.references.drnda import link, prelu
 
 
 def conv(p, x, mode="constant"):
-    size = len(p["kernel"])
-    padded = np.pad(x, [(size // 2, size // 2)] * 2 + [(0, 0)], mode)
-    windows = sliding_window_view(padded, (size, size), axis=(0, 1))
-    return np.einsum("hwcij,ijco->hwo", windows, p["kernel"], optimize=True) + p.get("bias", 0)
+    return drnda.conv({"bias": 0} | p, x, mode=mode)
 
 
 def relu(x):

@@ -5,9 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit, softmax
 
 
-def conv(p, x, stride=1):
+def conv(p, x, stride=1, mode="constant"):
     size = len(p["kernel"])
-    padded = np.pad(x, [(size // 2, size // 2)] * 2 + [(0, 0)])
+    padded = np.pad(x, [(size // 2, size // 2)] * 2 + [(0, 0)], mode)
     windows = sliding_window_view(padded, (size, size), axis=(0, 1))[::stride, ::stride]
     return np.einsum("hwcij,ijco->hwo", windows, p["kernel"], optimize=True) + p["bias"]
 

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import jax
 import numpy as np
@@ -19,6 +20,9 @@ from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import on_cpu
 from jaxspec.workflows.train import train
 from tests.builders import TINY, flags, write_scenes
+
+LARGE = {"patch_size": "64", "optimizer.name": "adam", "optimizer.learning_rate": "1e-3"}
+SHORT = LARGE | {"steps": "4", "validate_every": "2"}
 
 
 def tiny(**changes):
@@ -64,14 +68,34 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, scene_folder, tmp_pat
     assert steps == sorted(set(steps))
 
 
-def test_two_processes_train_as_one_device_does_and_resume_on_one(tmp_path, monkeypatch):
+def test_a_run_on_two_devices_resumes_on_one(tmp_path):
     write_scenes(tmp_path / "scenes", 4, size=(64, 64))
-    settings = TINY | {"patch_size": "64", "batch_size": "4", "steps": "30", "log_every": "1"}
-    settings |= {"optimizer.name": "adam", "optimizer.learning_rate": "1e-3", "average": "0.9"}
+    config = tiny(**SHORT)
+    train(config, tmp_path / "two", tmp_path / "scenes")
+
+    def unplugged(sampler, step, batch=PatchSampler.batch):
+        if step == 2:
+            raise KeyboardInterrupt
+        return batch(sampler, step)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PatchSampler, "batch", unplugged)
+        with pytest.raises(KeyboardInterrupt):
+            train(config, tmp_path / "one", tmp_path / "scenes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "local_device_count", lambda: 1)
+        train(config, tmp_path / "one", tmp_path / "scenes")
+    assert [line["step"] for line in journal(tmp_path / "one")] == [1, 2, 4]
+    for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
+        assert one["loss"] == pytest.approx(two["loss"], rel=1e-4)
+
+
+@contextmanager
+def two_processes(settings, workdir, data):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     command = [sys.executable, "-m", "jaxspec.train", "--config", "configs/drnda.py:small"]
-    command += ["--data", tmp_path / "scenes", "--workdir", tmp_path / "two", *flags(settings)]
+    command += ["--data", data, "--workdir", workdir, *flags(TINY | settings)]
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     both = [
         subprocess.Popen(
@@ -83,21 +107,44 @@ def test_two_processes_train_as_one_device_does_and_resume_on_one(tmp_path, monk
         for index in (0, 1)
     ]
     try:
+        yield both
+    finally:
+        for process in both:
+            process.kill()
+
+
+def assert_same_journal(first, second):
+    for one, two in zip(journal(first), journal(second), strict=True):
+        for metric in set(one) & {"step", "loss", "valid_mrae"}:
+            assert one[metric] == pytest.approx(two[metric], rel=1e-4 if on_cpu() else 1e-2)
+
+
+def test_two_processes_train_as_one_does(tmp_path):
+    write_scenes(tmp_path / "scenes", 4, size=(64, 64))
+    settings = SHORT | {"batch_size": "4"}
+    with two_processes(settings, tmp_path / "two", tmp_path / "scenes") as both:
+        train(tiny(**settings), tmp_path / "one", tmp_path / "scenes")
+        assert [process.wait(300) for process in both] == [0, 0]
+    assert_same_journal(tmp_path / "one", tmp_path / "two")
+    again = train(tiny(**settings), tmp_path / "two", tmp_path / "scenes")
+    assert again.valid_mrae == journal(tmp_path / "two")[-1]["valid_mrae"]
+    assert load_model(tmp_path / "two").step == 4
+
+
+def test_two_processes_stop_together_and_resume_on_one_device(tmp_path, monkeypatch):
+    write_scenes(tmp_path / "scenes", 4, size=(64, 64))
+    settings = LARGE | {"batch_size": "4", "steps": "30", "log_every": "1", "average": "0.9"}
+    with two_processes(settings, tmp_path / "two", tmp_path / "scenes") as both:
         # One process is told to stop, and both must save and do so.
         next(line for line in both[1].stdout if line.startswith("step 1/"))
         both[1].terminate()
         assert [process.wait(300) for process in both] == [143, 143]
-    finally:
-        for process in both:
-            process.kill()
     assert load_model(tmp_path / "two").latest in (10, 20)
 
     monkeypatch.setattr(jax, "local_device_count", lambda: 1)
     for workdir in ("one", "two"):
         train(tiny(**settings), tmp_path / workdir, tmp_path / "scenes")
-    for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
-        for metric in set(one) & {"step", "loss", "valid_mrae"}:
-            assert one[metric] == pytest.approx(two[metric], rel=1e-4 if on_cpu() else 1e-2)
+    assert_same_journal(tmp_path / "one", tmp_path / "two")
 
 
 def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_folder, tmp_path):
