@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from jaxspec.cli import scene_commands
 from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
-from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
 from jaxspec.runs import processes
 from jaxspec.runs.atomic import check_replaceable
 from jaxspec.runs.configs import load_config
@@ -100,7 +100,12 @@ def _evaluate(args: Namespace) -> None:
         if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
             raise InputError(f"{args.json} is not a file of scores; give --json another name")
         check_replaceable(args.json, args.overwrite)
-    if read_description(args.models[0])["kind"] == "network":
+    kinds = {read_description(folder)["kind"] for folder in args.models}
+    if len(kinds) > 1:
+        raise InputError(
+            "models from train are scored on scenes, and calibrations on charts; give one kind"
+        )
+    if kinds == {NETWORK}:
         scene_commands.evaluate(args)
     else:
         _on_photographs(args, "check")

@@ -46,14 +46,14 @@ def check(args: Namespace) -> None:
     from jaxspec.cli.sample_table import format_check
     from jaxspec.workflows.check import check
 
-    if args.overrides or len(args.models) > 1:
-        raise InputError("a calibration is scored alone, and takes no --config.KEY")
+    if args.overrides:
+        raise InputError("a calibration takes no --config.KEY")
     refuse(args, ("flip", "border", "robustness", "other_camera"), "a model from train")
     if bool(args.data) == bool(args.view):
         raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
     data = _charts_or_table(args, args.data or _views(args))
     result = check(
-        args.models[0], data, not args.no_match, args.allow_seen, args.white, args.full_scale
+        args.models, data, not args.no_match, args.allow_seen, args.white, args.full_scale
     )
     print(format_check(result))
     if args.json:
@@ -105,11 +105,12 @@ def view(args: Namespace) -> None:
 def _reconstruct_table(args: Namespace) -> None:
     from jaxspec.workflows.reconstruct_table import reconstruct_table
 
-    model, *others = args.model or [None]
-    if len(args.inputs) > 1 or others:
-        raise InputError("give a table on its own, with at most one --model")
+    if len(args.inputs) > 1:
+        raise InputError("give a table on its own")
     refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format", "flip"), "photographs")
-    spectra = reconstruct_table(args.inputs[0], model, args.out, args.full_scale, args.overwrite)
+    spectra = reconstruct_table(
+        args.inputs[0], args.model, args.out, args.full_scale, args.overwrite
+    )
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
 
 

@@ -47,7 +47,7 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     """Add the flags of ``reconstruct``."""
     add = parser.add_argument
     add("inputs", type=Path, nargs="*", metavar="INPUT", help="photographs, folders, or a table")
-    add("--model", type=Path, action="append", help="from calibrate or train; several are averaged")
+    add("--model", type=Path, action="append", help="a model folder; several are averaged")
     parser.epilog = "Without --model, the result is an uncalibrated estimate."
     add(
         "--out", type=Path, required=True, help="a .hdr, .tif, .mat, .npy or .csv file, or a folder"

@@ -31,13 +31,14 @@ def format_findings(findings: Findings) -> str:
 
 def format_check(result: Check) -> str:
     """Return the mean scores."""
-    rows = {f"{len(result.scores.truth.names)} samples": result.scores}
+    whose = "ensemble, " if result.members else ""
+    rows = {f"{whose}{len(result.scores.truth.names)} samples": result.scores, **result.members}
     if result.clipped:
         rows["with the clipped ones"] = result.with_clipped
     lines = [
         *_clipped(result.clipped),
         _table("greys matched" if result.matched else "greys not matched", rows),
-        f"The {result.interval}, covers {result.scores.mean['coverage']:.0%} of the values.",
+        f"{result.scores.mean['coverage']:.0%} of the values are inside the {result.interval}.",
     ]
     if result.simulated:
         lines.append("The model learned from simulated readings only.")

@@ -38,8 +38,9 @@ def report(args: Namespace) -> None:
 
     options = _scoring_options(args) | {"scene": args.scene, "points": args.point}
     written = report(args.workdirs, args.out, args.figures, args.overwrite, **options)
-    table = align(table_rows(written.tables["models"]))
-    print(*written.notices, table, f"report: {written.page}", sep="\n")
+    tasks = written.tables["models"].groupby("task")
+    tables = [f"Task {n}\n" * (len(tasks) > 1) + align(table_rows(rows)) for n, rows in tasks]
+    print(*written.notices, *tables, f"report: {written.page}", sep="\n")
 
 
 def prepare(args: Namespace) -> None:

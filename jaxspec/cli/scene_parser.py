@@ -26,9 +26,10 @@ def add_scoring(parser: ArgumentParser) -> None:
 
 def add_comparison(parser: ArgumentParser) -> None:
     """Add the flags of ``report`` for training runs."""
-    add_data(parser, "for training runs: the scenes to score")
-    add_scoring(parser)
     add = parser.add_argument
+    add("--data", type=Path, action="append", metavar="DIR", help="scenes: once, or once a task")
+    _add_cache(parser)
+    add_scoring(parser)
     add("--scene", metavar="NAME", help="for the error maps and spectra (default: the first)")
     add("--point", **numbers("X,Y", int), action="append", default=[], help="a spectrum to show")
 

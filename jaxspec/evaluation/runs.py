@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,23 @@ class Group:
     runs: list[SavedModel]
 
 
-def group_runs(
-    folders: Sequence[Path], runs: Sequence[SavedModel], free_keys: Collection[str]
-) -> list[Group]:
+def sort_by_task(runs: Mapping[Path, SavedModel]) -> list[dict[Path, SavedModel]]:
+    """Divide runs, in the order given, into those whose scores can be compared."""
+    tasks: list[dict[Path, SavedModel]] = []
+    for folder, run in runs.items():
+        for task in tasks:
+            if all(run.description.is_like(other.description) for other in task.values()):
+                task[folder] = run
+                break
+        else:
+            tasks.append({folder: run})
+    return tasks
+
+
+def group_runs(runs: Mapping[Path, SavedModel], free_keys: Collection[str]) -> list[Group]:
     """Group runs, in the order given. A group is named after its first folder, less any seed."""
     groups: dict[str, Group] = {}
-    for folder, run in zip(folders, runs, strict=True):
+    for folder, run in runs.items():
         config = flatten(run.description.config)
         kept = {key: value for key, value in config.items() if key not in ("seed", *free_keys)}
         key = json.dumps([kept, run.description.scenes], sort_keys=True)

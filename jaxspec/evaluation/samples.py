@@ -1,6 +1,6 @@
 """Scoring predicted spectra against measured ones, sample by sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -57,6 +57,12 @@ class SampleScores:
         assert self.half_widths is not None
         errors = np.abs(self.predicted - self.truth.values)
         return max(1.0, covering_factor(errors / self.half_widths))
+
+
+def of_the_mean(members: Sequence[SampleScores]) -> SampleScores:
+    """Score the mean of several models' spectra, within the mean of their intervals."""
+    predicted, half_widths = zip(*((m.predicted, m.half_widths) for m in members), strict=True)
+    return SampleScores(members[0].truth, np.mean(predicted, 0), np.mean(half_widths, 0))
 
 
 def sample_metrics(

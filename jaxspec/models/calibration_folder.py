@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxspec.errors import InputError
 from jaxspec.models.calibrated import CalibratedModel
-from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
 from jaxspec.models.trust import Gamut, Interval
 from jaxspec.regression.ensemble import Ensemble, Networks
 from jaxspec.regression.kernel import Kernel
@@ -19,7 +19,6 @@ from jaxspec.runs.array_files import load_arrays, save_arrays
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
 
-KIND = "calibration"
 ARRAYS = "arrays"
 
 _REGRESSORS = {
@@ -32,7 +31,7 @@ class Calibration:
     """Everything about a calibration but its numbers. docs/formats.md explains each field."""
 
     format_version: int = FORMAT_VERSION
-    kind: str = KIND
+    kind: str = CALIBRATION
     wavelengths: list[float]
     quantity: str = "reflectance"
     method: str
@@ -79,7 +78,7 @@ def save_calibration(folder: Path, about: Calibration, model: CalibratedModel) -
 def load_calibration(folder: Path) -> tuple[Calibration, CalibratedModel]:
     """Open a folder that ``calibrate`` wrote."""
     record = read_description(folder)
-    if record["kind"] != KIND:
+    if record["kind"] != CALIBRATION:
         raise InputError(f"{folder} holds a {record['kind']}, not a calibration")
     arrays = {f"@{name}": values for name, values in load_arrays(folder / ARRAYS).items()}
     try:

@@ -1,12 +1,23 @@
 """The file that makes a folder a model, and says of which kind."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxspec.errors import InputError
-from jaxspec.runs.workdir import read_record
+from jaxspec.runs.workdir import as_paths, read_record
 
 DESCRIPTION = "model.json"
+NETWORK, CALIBRATION = "network", "calibration"
+"""The kinds: from ``train``, and from ``calibrate`` or ``grid``."""
+
+
+def distinct_folders(models: str | Path | Sequence[str | Path]) -> list[Path]:
+    """Return one model's folder, or several, as a list."""
+    folders = as_paths(models)
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("a model is named twice")
+    return folders
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -1,13 +1,31 @@
 """Models that average other models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxspec.errors import InputError
 from jaxspec.models.interface import Model
-from jaxspec.spectra.containers import Cube
+from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands, same_bands
+
+
+def check_same_bands(models: Mapping[Path, Wavelengths]) -> None:
+    """Refuse to average models, given by their folders, unless all give the same bands."""
+    (first, wanted), *others = models.items()
+    for folder, bands in others:
+        if not same_bands(bands, wanted):
+            raise InputError(
+                f"{folder} gives {describe_bands(bands)}, but {first} gives "
+                f"{describe_bands(wanted)}, so they cannot be averaged"
+            )
+
+
+def describe_mean(phrases: Sequence[str]) -> str:
+    """Return what is said of one model, or of the mean of several."""
+    return phrases[0] if len(phrases) == 1 else f"mean of: {'; '.join(dict.fromkeys(phrases))}"
 
 
 def average(cubes: Sequence[Cube]) -> Cube:

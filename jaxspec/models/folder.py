@@ -10,7 +10,8 @@ from flax import nnx
 
 from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
-from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
+from jaxspec.models.ensembles import check_same_bands
 from jaxspec.models.fitted import FITTED, build_fitted
 from jaxspec.models.network import NetworkModel
 from jaxspec.networks.build import build_network
@@ -27,7 +28,7 @@ class Description:
     """Everything about a model but its weights. docs/formats.md explains each field."""
 
     format_version: int = FORMAT_VERSION
-    kind: str = "network"
+    kind: str = NETWORK
     wavelengths: list[float]
     quantity: str | None
     channels: list[str] = field(default_factory=lambda: list("RGB"))
@@ -54,6 +55,30 @@ class Description:
     def simulator(self) -> Simulator | None:
         """The camera, ready for use."""
         return Simulator.from_json(self.camera) if self.camera else None
+
+    @property
+    def task(self) -> str:
+        """A phrase for its input and its output."""
+        data = self.config["data"]
+        if self.encoding == SIMULATED:
+            settings = ", ".join(f"{key} {value}" for key, value in data["rgb"].items() if value)
+            rgb = f"Simulated RGB ({settings})"
+        else:
+            rgb = " ".join(filter(None, ["Own pictures", data["challenge"], data["track"]]))
+        return f"{rgb} to {describe_bands(self.bands)}"
+
+    def is_like(self, other: "Description") -> bool:
+        """Say whether two models give the same bands from the same kind of RGB."""
+        if self.encoding != other.encoding or not same_bands(self.bands, other.bands):
+            return False
+        if self.encoding != SIMULATED:
+            pair = self.config["data"], other.config["data"]
+            return all(len({one[key] for one in pair} - {""}) < 2 for key in ("challenge", "track"))
+        assert self.camera
+        assert other.camera
+        # Another processor may round the matrix otherwise.
+        close = np.allclose(self.camera["matrix"], other.camera["matrix"])
+        return close and self.camera | {"matrix": None} == other.camera | {"matrix": None}
 
     def build(
         self, seed: int = 0, precision: str | None = None, compute: Compute | None = None
@@ -91,7 +116,7 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     It computes in ``precision``, by default that of its config.
     """
     record = read_description(folder)
-    if record["kind"] != "network":
+    if record["kind"] != NETWORK:
         raise InputError(f"{folder} holds a {record['kind']}, not a model from train")
     try:
         description = Description(**record)
@@ -114,34 +139,13 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
 
 
 def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
-    """Open models that can be averaged or compared: of the same bands, from the same RGB."""
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise InputError("a model is named twice")
-    models = [load_model(folder) for folder in folders]
-    first = models[0]
-    for folder, saved in zip(folders, models, strict=True):
-        bands = saved.model.wavelengths, first.model.wavelengths
-        if not same_bands(*bands):
-            raise InputError(
-                f"{folder} gives {describe_bands(bands[0])}, but {folders[0]} gives "
-                f"{describe_bands(bands[1])}"
-            )
-        if not _same_input(saved.description, first.description):
+    """Open models that can be averaged: of the same bands, from the same RGB."""
+    models = {folder: load_model(folder) for folder in folders}
+    check_same_bands({folder: saved.model.wavelengths for folder, saved in models.items()})
+    for folder, saved in models.items():
+        if not saved.description.is_like(models[folders[0]].description):
             raise InputError(
                 f"{folder} and {folders[0]} learned from different kinds of RGB (another track, "
                 "camera or recipe), so no one picture suits both; take them separately"
             )
-    return models
-
-
-def _same_input(one: Description, other: Description) -> bool:
-    if one.encoding != other.encoding:
-        return False
-    if one.encoding != SIMULATED:
-        tracks = {about.config["data"]["track"] for about in (one, other)}
-        return len(tracks - {""}) < 2
-    assert one.camera
-    assert other.camera
-    # Another processor may round the matrix otherwise.
-    close = np.allclose(one.camera["matrix"], other.camera["matrix"])
-    return close and one.camera | {"matrix": None} == other.camera | {"matrix": None}
+    return list(models.values())

@@ -1,7 +1,7 @@
 """The report of training runs: the counterparts of the DRN-DA paper's tables and figures."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -21,6 +21,17 @@ _DASHES = ("-", "--", ":", "-.")
 
 Point = tuple[int, int]
 """A pixel's column and row."""
+
+
+class Section(NamedTuple):
+    """The comparison of runs that share a task."""
+
+    task: str
+    table: pd.DataFrame
+    notices: list[str]
+    figures: dict[str, str]
+    scene: str
+    """The one in the figures."""
 
 
 def table_rows(table: pd.DataFrame) -> list[list[str]]:
@@ -57,12 +68,9 @@ def draw_figures(
         }
 
 
-def build_page(
-    table: pd.DataFrame, figures: Mapping[str, str], notices: Sequence[str], scene: str
-) -> str:
+def build_page(sections: Sequence[Section]) -> str:
     """Return one self-contained page."""
-    encoded = embedded(figures)
-    return fill("runs.html", rows=table_rows(table), figures=encoded, notices=notices, scene=scene)
+    return fill("runs.html", sections=sections, table_rows=table_rows, embedded=embedded)
 
 
 def typical_points(truth: Cube) -> list[Point]:

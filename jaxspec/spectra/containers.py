@@ -21,7 +21,7 @@ def describe_bands(wavelengths: Wavelengths) -> str:
     return f"{len(wavelengths)} bands, {wavelengths[0]:g}-{wavelengths[-1]:g} nm"
 
 
-def same_bands(first: Wavelengths, second: Wavelengths) -> bool:
+def same_bands(first: Wavelengths, second: Float[np.ndarray, " others"]) -> bool:
     """Say whether two sets of bands agree to 0.01 nm."""
     return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=0.01)
 

@@ -17,7 +17,7 @@ from jaxspec.evaluation.samples import SampleScores, score_pairs
 from jaxspec.io.tables import guess_full_scale, read_table
 from jaxspec.models import calibration_folder
 from jaxspec.models.calibrated import CalibratedModel, check_method, fit_calibration
-from jaxspec.models.description import DESCRIPTION, read_description
+from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
 from jaxspec.regression.selection import AUTO
 from jaxspec.report.calibration import Findings, write_report
 from jaxspec.runs.atomic import atomic_folder
@@ -100,7 +100,7 @@ def _check_out(out: Path, overwrite: bool) -> None:
     if out.is_file():
         raise InputError(f"{out} is a file; give --out the name of a folder")
     if (out / DESCRIPTION).exists():
-        if read_description(out)["kind"] != calibration_folder.KIND:
+        if read_description(out)["kind"] != CALIBRATION:
             raise InputError(f"{out} holds a trained network; choose another --out")
         if not overwrite:
             raise InputError(f"{out} holds a calibration; choose another --out or pass --overwrite")

@@ -1,6 +1,7 @@
-"""Score a calibration on a second chart, or on a table of pairs."""
+"""Score calibrations on a second chart, or on a table of pairs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 from jaxspec.capture.observations import read_patches, shared_bands
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
-from jaxspec.evaluation.samples import SampleScores, score_pairs
+from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
 from jaxspec.io.tables import read_table
 from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.models.description import distinct_folders
+from jaxspec.models.ensembles import check_same_bands, describe_mean
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows import chart_data
 
@@ -36,6 +39,8 @@ class Check:
     """Whether it was fitted to these patches, in whatever photograph."""
     simulated: bool
     """Whether it was fitted to simulated readings."""
+    members: dict[str, SampleScores] = field(default_factory=dict)
+    """Of each of several models alone, by its folder."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that ``evaluate --json`` writes."""
@@ -47,34 +52,64 @@ class Check:
         notes = {
             key: value for key, value in vars(self).items() if not isinstance(value, SampleScores)
         }
+        notes["members"] = {folder: scores.mean for folder, scores in self.members.items()}
         return {**self.scores.mean, "items": items, "with_clipped": self.with_clipped.mean, **notes}
 
 
 def check(
-    model: str | Path,
+    model: str | Path | Sequence[str | Path],
     data: str | Path | Pairs | Plan,
     match: bool = True,
     allow_seen: bool = False,
     white: float | None = None,
     full_scale: float | None = None,
 ) -> Check:
-    """Score a folder that `jaxspec.workflows.calibrate.calibrate` wrote.
+    """Score a folder from ``calibrate`` or ``grid``; or several, each alone and as their mean.
 
     Args:
-        model: The folder.
+        model: The folder or folders.
         data: A pairs table, `Pairs`, or a `Plan` whose charts are scored.
         match: Take each photograph's tones from its own greys.
         allow_seen: Do not refuse the data that the model was fitted to.
         white: The stored value that stands for a reflectance of 1.
         full_scale: The largest possible reading of a table; by default as in the calibration.
     """
-    about, calibrated = load_calibration(Path(model))
+    each = {
+        folder: _check_one(folder, data, match, allow_seen, white, full_scale)
+        for folder in distinct_folders(model)
+    }
+    first, *others = checks = list(each.values())
+    if not others:
+        return first
+    check_same_bands({folder: one.scores.truth.wavelengths for folder, one in each.items()})
+    return Check(
+        scores=of_the_mean([one.scores for one in checks]),
+        clipped=first.clipped,
+        with_clipped=of_the_mean([one.with_clipped for one in checks]),
+        matched=all(one.matched for one in checks),
+        interval=describe_mean([one.interval for one in checks]),
+        seen=any(one.seen for one in checks),
+        same_chart=any(one.same_chart for one in checks),
+        simulated=any(one.simulated for one in checks),
+        members={str(folder): one.scores for folder, one in each.items()},
+    )
+
+
+def _check_one(
+    model: Path,
+    data: str | Path | Pairs | Plan,
+    match: bool,
+    allow_seen: bool,
+    white: float | None,
+    full_scale: float | None,
+) -> Check:
+    about, calibrated = load_calibration(model)
     cameras = chart_data.saved_cameras(about)
     clipped: list[str] = []
     same_chart = repeated = False
     if isinstance(data, Plan):
         shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
-        observations = chart_data.observe_or_show(shots, white, Path(model))
+        observations = chart_data.observe_or_show(shots, white, model)
         patches = read_patches(observations, cameras, calibrated.wavelengths, match)
         everything, matched = patches.pairs, patches.matched
         hashes = chart_data.hashes(observations)
@@ -95,7 +130,7 @@ def check(
     seen = repeated or bool(set(hashes) & set(about.data))
     if seen and not allow_seen:
         raise InputError(
-            "the model was fitted to this very data, or to part of it; give another, or pass "
+            f"{model} was fitted to this very data, or to part of it; give another, or pass "
             "--allow-seen"
         )
     calibrated, interval = chart_data.with_interval(about, calibrated, matched)

@@ -8,8 +8,8 @@ from typing import Any
 from jaxspec.errors import InputError
 from jaxspec.evaluation.robustness import conditions
 from jaxspec.evaluation.scenes import Scores, Scoring, describe_scoring, score_scenes
+from jaxspec.models.description import distinct_folders
 from jaxspec.models.folder import load_alike
-from jaxspec.runs.workdir import as_paths
 from jaxspec.workflows.scene_data import held_out_scenes
 
 
@@ -79,7 +79,7 @@ def evaluate(
         robustness: Also score at other exposures, with noise, with JPEG and with another camera.
         other_camera: That camera's name or file.
     """
-    folders = as_paths(model)
+    folders = distinct_folders(model)
     saved = load_alike(folders)
     about, models = saved[0].description, [one.model for one in saved]
     scoring = Scoring.of(about.config["scoring"], peak, flip, border)

@@ -16,7 +16,8 @@ from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.io.tables import UNNAMED_CAMERA
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, describe_bands
-from jaxspec.workflows.recovery import Job, Models, Options, load_recovery
+from jaxspec.workflows.recovery.job import Job, Options
+from jaxspec.workflows.recovery.loading import Models, load_recovery
 
 Picture = str | Path | Shaped[np.ndarray, "..."]
 Pictures = Picture | Mapping[str, Picture]
@@ -40,10 +41,10 @@ def reconstruct(
 
     Args:
         picture: A photograph, or a mapping from each camera's name to its view of one object.
-        model: A folder from ``calibrate`` or ``train``, or several of the latter to be averaged;
+        model: A folder from ``calibrate``, ``grid`` or ``train``, or several to be averaged;
             by default the model for sRGB photographs.
         encoding: For a network, ``native`` or ``srgb``.
-        options: Other fields of `jaxspec.workflows.recovery.Options`.
+        options: Other fields of `jaxspec.workflows.recovery.job.Options`.
     """
     recovery = load_recovery(model, Options(encoding, **options))
     job = recovery(_read(picture))

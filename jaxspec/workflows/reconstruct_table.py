@@ -2,28 +2,40 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from jaxspec.errors import InputError
 from jaxspec.io.tables import guess_full_scale, read_readings
 from jaxspec.io.written_tables import write_table
-from jaxspec.models import calibration_folder
+from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.models.default import DefaultModel
-from jaxspec.models.description import read_description
-from jaxspec.models.pixel import Estimate
+from jaxspec.models.description import CALIBRATION, distinct_folders, read_description
+from jaxspec.models.ensembles import check_same_bands
 from jaxspec.runs.atomic import check_replaceable
 from jaxspec.spectra.colorimetry import srgb_decode
-from jaxspec.spectra.containers import Spectra
+from jaxspec.spectra.containers import Spectra, Wavelengths
 from jaxspec.workflows import chart_data
-from jaxspec.workflows.recovery import UNCALIBRATED
+from jaxspec.workflows.recovery.loading import Models
+from jaxspec.workflows.recovery.pixels import UNCALIBRATED
+
+_Readings = dict[str, Float[np.ndarray, "samples 3"]]
 
 logger = logging.getLogger(__name__)
 
 
+class _Recovered(NamedTuple):
+    wavelengths: Wavelengths
+    spectra: Float[np.ndarray, "samples bands"]
+    half_widths: Float[np.ndarray, "samples bands"] | None
+    outside_gamut: Bool[np.ndarray, " samples"]
+
+
 def reconstruct_table(
     table: str | Path,
-    model: str | Path | None = None,
+    model: Models = None,
     out: str | Path | None = None,
     full_scale: float | None = None,
     overwrite: bool = False,
@@ -32,38 +44,27 @@ def reconstruct_table(
 
     Args:
         table: Columns ``R,G,B``, or ``NAME_R,NAME_G,NAME_B`` for each of the model's cameras.
-        model: A folder from ``calibrate``; by default the readings are sRGB.
+        model: A folder from ``calibrate`` or ``grid``, or several to be averaged; by default the
+            readings are sRGB.
         out: A ``.csv`` file for the spectra. A calibration's intervals go to another beside it.
         full_scale: The largest possible reading; by default as in the calibration.
         overwrite: Replace those files.
     """
     outputs = [] if out is None else _outputs(Path(out), Path(table), overwrite)
     names, readings = read_readings(Path(table))
-    half_widths = None
     if model is None:
-        default = DefaultModel.load()
-        estimate, wavelengths = _from_srgb(default, readings, full_scale), default.wavelengths
-        logger.info("%s", UNCALIBRATED)
-    elif read_description(Path(model))["kind"] != calibration_folder.KIND:
-        raise InputError(f"{model} is an image network, which takes pictures and not tables")
+        recovered = _from_srgb(readings, full_scale)
     else:
-        about, calibrated = calibration_folder.load_calibration(Path(model))
-        inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
-        calibrated, interval = chart_data.with_interval(about, calibrated, matched=False)
-        estimate = calibrated.formula(np.hstack(list(inputs.values())))
-        half_widths, wavelengths = calibrated.half_widths(estimate), calibrated.wavelengths
-        outside = np.count_nonzero(np.asarray(estimate.outside_gamut))
-        logger.info("%s", about.label)
-        logger.info("%d of %d samples outside the gamut; %s", outside, len(names), interval)
-    spectra, headings = np.asarray(estimate.spectra, float), [f"{nm:g}" for nm in wavelengths]
+        recovered = _from_calibrations(distinct_folders(model), readings, full_scale)
+    headings = [f"{nm:g}" for nm in recovered.wavelengths]
     if outputs:
-        write_table(outputs[0], names, dict(zip(headings, spectra.T, strict=True)))
-        if half_widths is None:
+        write_table(outputs[0], names, dict(zip(headings, recovered.spectra.T, strict=True)))
+        if recovered.half_widths is None:
             outputs[1].unlink(missing_ok=True)
         else:
-            flags = {"outside_gamut": np.asarray(estimate.outside_gamut)}
-            write_table(outputs[1], names, flags | dict(zip(headings, half_widths.T, strict=True)))
-    return Spectra(spectra, wavelengths, names)
+            widths = dict(zip(headings, recovered.half_widths.T, strict=True))
+            write_table(outputs[1], names, {"outside_gamut": recovered.outside_gamut, **widths})
+    return Spectra(recovered.spectra, recovered.wavelengths, names)
 
 
 def _outputs(out: Path, table: Path, overwrite: bool) -> list[Path]:
@@ -75,11 +76,33 @@ def _outputs(out: Path, table: Path, overwrite: bool) -> list[Path]:
     return outputs
 
 
-def _from_srgb(
-    model: DefaultModel, readings: dict[str, np.ndarray], full_scale: float | None
-) -> Estimate:
+def _from_srgb(readings: _Readings, full_scale: float | None) -> _Recovered:
     if len(readings) > 1:
         raise InputError("readings from several cameras need a --model from calibrate")
-    (values,) = readings.values()
+    (values,), model = readings.values(), DefaultModel.load()
     encoded = chart_data.scaled(values, full_scale, guess_full_scale(values))
-    return model.formula(srgb_decode(encoded))
+    logger.info("%s", UNCALIBRATED)
+    spectra = np.asarray(model.formula(srgb_decode(encoded)).spectra, float)
+    return _Recovered(model.wavelengths, spectra, None, np.zeros(len(values), bool))
+
+
+def _from_calibrations(
+    folders: list[Path], readings: _Readings, full_scale: float | None
+) -> _Recovered:
+    members = {folder: _from_calibration(folder, readings, full_scale) for folder in folders}
+    check_same_bands({folder: one.wavelengths for folder, one in members.items()})
+    bands, spectra, half_widths, outside = zip(*members.values(), strict=True)
+    return _Recovered(bands[0], np.mean(spectra, 0), np.mean(half_widths, 0), np.any(outside, 0))
+
+
+def _from_calibration(folder: Path, readings: _Readings, full_scale: float | None) -> _Recovered:
+    if read_description(folder)["kind"] != CALIBRATION:
+        raise InputError(f"{folder} is an image network, which takes pictures and not tables")
+    about, saved = load_calibration(folder)
+    inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
+    model, interval = chart_data.with_interval(about, saved, matched=False)
+    estimate = model.formula(np.hstack(list(inputs.values())))
+    spectra, outside = np.asarray(estimate.spectra, float), np.asarray(estimate.outside_gamut)
+    logger.info("%s", about.label)
+    logger.info("%d of %d samples outside the gamut; %s", outside.sum(), len(outside), interval)
+    return _Recovered(model.wavelengths, spectra, model.half_widths(estimate), outside)

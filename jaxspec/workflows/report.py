@@ -8,12 +8,15 @@ from typing import Any
 import pandas as pd
 
 from jaxspec.errors import InputError
-from jaxspec.models.description import DESCRIPTION
+from jaxspec.models.description import DESCRIPTION, distinct_folders
 from jaxspec.report import study as pages
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.workdir import REPORT, as_paths
 from jaxspec.study.findings import analyse
 from jaxspec.study.loading import Study, load_study
+
+_Contents = tuple[dict[str, pd.DataFrame], list[str], dict[str, str], str]
+"""The tables, the notices, each figure's SVG, and the page."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,8 @@ def report(
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, but is {page}")
     check_replaceable(page, overwrite or not out)
-    if (paths[0] / DESCRIPTION).exists():
-        # Flax takes a second to import, which a grid need not wait for.
-        from jaxspec.workflows.compare import compare
-
-        table, notices, drawn, html = compare(paths, **options)
-        tables = {"models": table}
-    else:
-        tables, notices, drawn, html = _of_a_grid(paths, **options)
+    build = _of_runs if (paths[0] / DESCRIPTION).exists() else _of_a_grid
+    tables, notices, drawn, html = build(paths, **options)
     texts = {Path(figures, f"{name}.svg"): svg for name, svg in drawn.items()} if figures else {}
     for path in texts:
         check_replaceable(path, overwrite)
@@ -65,9 +62,23 @@ def report(
     return Report(page, tables, notices)
 
 
-def _of_a_grid(
-    paths: Sequence[Path],
-) -> tuple[dict[str, pd.DataFrame], list[str], dict[str, str], str]:
+def _of_runs(paths: Sequence[Path], **options: Any) -> _Contents:
+    # Flax takes a second to import, which a grid need not wait for.
+    from jaxspec.report.runs import build_page
+    from jaxspec.workflows.compare import compare
+
+    sections = compare(distinct_folders(paths), **options)
+    notices: list[str] = []
+    drawn: dict[str, str] = {}
+    for number, section in enumerate(sections, 1):
+        start, end = (f"Task {number}: ", f"-{number}") if len(sections) > 1 else ("", "")
+        notices += [start + notice for notice in (f"{section.task}.", *section.notices)]
+        drawn |= {name + end: svg for name, svg in section.figures.items()}
+    table = pd.concat(one.table.assign(task=number) for number, one in enumerate(sections, 1))
+    return {"models": table}, notices, drawn, build_page(sections)
+
+
+def _of_a_grid(paths: Sequence[Path]) -> _Contents:
     study = load_study(paths)
     tables, notices = analyse(study), _notices(study)
     drawn = pages.draw_figures(tables, study.results, study.config["analysis"]["criterion"])

@@ -137,3 +137,18 @@ def test_a_sweep_runs_each_pair_or_its_arrays_one(task, expected, tmp_path):
         for seed in (0, 5)
     ]
     assert [line for line in output.splitlines() if "|" in line] == [lines[i] for i in expected]
+
+
+def test_a_report_scores_each_task_on_its_own_scenes(run, fitted, scene_folder, tmp_path):
+    write_scenes(tmp_path / "wide", 4, wavelengths=wavelength_range(400, 700, 50))
+    train = "train", "--config", "configs/polynomial.py", "--config.batch_size=100", "--workdir"
+    run(*train, "nikon", "--data", scene_folder, "--config.data.rgb.camera=nikon_5100")
+    run(*train, "other", "--data", "wide")
+    runs = {fitted: scene_folder, "nikon": scene_folder, "other": "wide"}
+    written = report(list(runs), "page.html", "svg", data=list(runs.values()))
+    expected = [evaluate(folder, data).model.mean["mrae"] for folder, data in runs.items()]
+    assert written.tables["models"].mrae.tolist() == pytest.approx(expected)
+    assert written.tables["models"].task.tolist() == [1, 2, 3]
+    assert written.page.read_text().count("<h2>Simulated RGB") == 3
+    assert Path("svg/errors-3.svg").exists()
+    assert "once for the task" in run("report", *runs, "--data", "wide", "--data", "wide")[2]

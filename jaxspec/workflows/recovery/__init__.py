@@ -1,0 +1,1 @@
+"""For each kind of model, the way from an object's photographs to strips of its cube."""

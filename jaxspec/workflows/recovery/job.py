@@ -1,0 +1,65 @@
+"""What every kind of model takes, and what it gives."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxspec.capture.charts import Chart
+from jaxspec.capture.frame import Crop, Frame, View
+from jaxspec.capture.greys import Ramp
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph
+from jaxspec.models import tiling
+from jaxspec.spectra.containers import Wavelengths
+
+Strips = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]
+"""Rows of the cube from the top, each with the same rows of its layers."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """How photographs are read. docs/commands.md has each one's flag."""
+
+    encoding: str | None = None
+    """``native`` for a picture of the model's own kind, or ``srgb`` for an ordinary one."""
+    crop: Crop | None = None
+    scale: float = 1.0
+    tile: int = tiling.TILE
+    flip: bool = False
+    """For a network: the self-ensemble."""
+    match: bool = True
+    """Take a photograph's tones from the greys in its frame, if it shows any."""
+    greys: Chart | Ramp | None = None
+    """What must be in the frame; by default a chart is looked for."""
+    corners: np.ndarray | None = None
+    flat: Path | None = None
+    """A flat field to take the place of the calibration's."""
+    aligned: bool = False
+    """Several cameras' photographs need no registration."""
+
+
+class Job(NamedTuple):
+    """A reconstruction that has been checked, and will be computed as ``strips`` is read."""
+
+    size: tuple[int, int]
+    wavelengths: Wavelengths
+    layers: tuple[str, ...]
+    notes: dict[str, Any]
+    strips: Strips
+
+
+Recovery = Callable[[Mapping[str, Photograph]], Job]
+"""Takes each camera's photograph of one object."""
+
+
+def one_view(photos: Mapping[str, Photograph], options: Options) -> tuple[Photograph, Frame]:
+    """Return the one ordinary picture that an uncalibrated model takes, and its frame."""
+    photo, *others = photos.values()
+    if others or photo.raw:
+        raise InputError("RAW files, and several cameras' views, need a --model from calibrate")
+    if photo.pixels.dtype.kind == "f" and not 0 <= photo.pixels.min() <= photo.pixels.max() <= 1:
+        raise InputError(f"{photo.name} must have values in 0..1")
+    return photo, Frame([View(photo, np.eye(3))], photo, options.crop, options.scale)
