@@ -1,5 +1,8 @@
 """The errors that the command line reports in a line or two, without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 _MOST_FAULTS = 12
 
 
@@ -17,6 +20,15 @@ class DivergedError(JaxspecError, FloatingPointError):
 
 class PreemptedError(JaxspecError):
     """A signal ended a run, which saved its state first."""
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put a file's or a folder's name before a refusal that could not know it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 def refuse_all(faults: list[str], cure: str = "") -> None:

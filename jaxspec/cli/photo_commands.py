@@ -109,7 +109,7 @@ def _reconstruct_table(args: Namespace) -> None:
         raise InputError("give a table on its own")
     refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format", "flip"), "photographs")
     spectra = reconstruct_table(
-        args.inputs[0], args.model, args.out, args.full_scale, args.overwrite
+        args.inputs[0], args.model, args.out, args.full_scale, args.encoding, args.overwrite
     )
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
 

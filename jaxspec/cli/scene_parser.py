@@ -27,7 +27,7 @@ def add_scoring(parser: ArgumentParser) -> None:
 def add_comparison(parser: ArgumentParser) -> None:
     """Add the flags of ``report`` for training runs."""
     add = parser.add_argument
-    add("--data", type=Path, action="append", metavar="DIR", help="scenes: once, or once a task")
+    add("--data", type=Path, action="append", metavar="DIR", help="the scenes to score; repeatable")
     _add_cache(parser)
     add_scoring(parser)
     add("--scene", metavar="NAME", help="for the error maps and spectra (default: the first)")

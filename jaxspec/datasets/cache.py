@@ -105,6 +105,7 @@ def _load(
         peak=about["peak"],
         rgb_peak=about_rgb["peak"],
         sketch=about["sketch"],
+        track=source.track if paired else "",
     )
 
 

@@ -67,7 +67,9 @@ def find_splits(
     cubes = contents.pop("spectral", {})
     if not cubes:
         raise InputError(f"{root} has {challenge.name}'s pictures, but no folder of its cubes")
-    pictures = {} if simulate else contents.get(_kind(challenge, root, list(contents), track), {})
+    kind = "" if simulate else _kind(challenge, root, list(contents), track)
+    pictures = contents.get(kind, {})
+    found = challenge.name + {folder: f"_{name}" for name, folder in TRACKS.items()}.get(kind, "")
     if faulty := sorted(name for name in cubes if _number(name) in challenge.faulty):
         logger.info("left out, as known to be faulty: %s", ", ".join(faulty))
     if pictures:
@@ -85,11 +87,16 @@ def find_splits(
         late = challenge.name == "arad_1k" and _number(name) > _LAST_ARAD_TRAINING
         picture = pictures[name][1] if pictures else None
         splits["test" if late or part.startswith("valid") else "train"].append(
-            SceneFiles(name, cube, picture, challenge.white)
+            SceneFiles(name, cube, picture, challenge.white, found)
         )
     if not splits["test"]:
         logger.info("%s lacks the official validation scenes, so there is no test split", root)
     return dict(splits)
+
+
+def track_setting(track: str) -> str:
+    """Return the key of `TRACKS` with which a name such as ``ntire2020_clean`` ends, if any."""
+    return next((setting for setting in TRACKS if track.endswith(setting)), "")
 
 
 def _contents(challenge: Challenge, root: Path) -> dict[str, dict[str, tuple[str, Path]]]:

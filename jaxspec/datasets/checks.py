@@ -71,43 +71,38 @@ def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
     """Refuse scenes that differ in bands, scale or the kind of RGB, or that are in two splits."""
     scenes = [scene for split in splits.values() for scene in split]
     usual = np.array(Counter(tuple(scene.wavelengths) for scene in scenes).most_common(1)[0][0])
-    refuse_all(
-        [
-            f"{scene.name} ({describe_bands(scene.wavelengths)}) has other bands than most "
-            f"({describe_bands(usual)})"
+    faults = [
+        f"{scene.name} ({describe_bands(scene.wavelengths)}) has other bands than most "
+        f"({describe_bands(usual)})"
+        for scene in scenes
+        if not same_bands(scene.wavelengths, usual)
+    ]
+    faults += _other_scales(scenes, lambda scene: scene.peak, _WIDEST_SCALES, "")
+    if paired := [scene for scene in scenes if scene.encoding == PAIRED]:
+        faults += [
+            f"{scene.name} has no RGB picture, though others have; add it, or pass "
+            "--config.data.simulate=True to simulate all"
             for scene in scenes
-            if not same_bands(scene.wavelengths, usual)
+            if scene.encoding != PAIRED
         ]
-    )
-    if any(scene.encoding == PAIRED for scene in scenes):
-        refuse_all(
-            [f"{scene.name} has no RGB picture" for scene in scenes if scene.encoding != PAIRED],
-            ", though others have; add them, or pass --config.data.simulate=True to simulate all",
-        )
-    _check_scales(scenes, lambda scene: scene.peak, _WIDEST_SCALES, "")
-    if scenes[0].encoding == PAIRED:
         unit = " times its picture's peak"
-        _check_scales(scenes, lambda one: one.peak / one.rgb_peak, _WIDEST_PAIRED_SCALES, unit)
-    refuse_all(
-        [
-            f"{scene.name} ({split}) is a copy of {twin.name} ({home})"
-            for home, split in combinations(splits, 2)
-            for twin, scene in product(splits[home], splits[split])
-            if is_copy(scene, twin.cube_hash, twin.sketch)
-        ],
-        "; remove one of each pair",
-    )
+        faults += _other_scales(paired, lambda s: s.peak / s.rgb_peak, _WIDEST_PAIRED_SCALES, unit)
+    faults += [
+        f"{scene.name} ({split}) is a copy of {twin.name} ({home}); remove one"
+        for home, split in combinations(splits, 2)
+        for twin, scene in product(splits[home], splits[split])
+        if is_copy(scene, twin.cube_hash, twin.sketch)
+    ]
+    refuse_all(faults)
 
 
-def _check_scales(
+def _other_scales(
     scenes: Sequence[Scene], measure: Callable[[Scene], float], widest: float, unit: str
-) -> None:
+) -> list[str]:
     usual = median(map(measure, scenes))
-    refuse_all(
-        [
-            f"{scene.name} reaches {measure(scene):.3g}{unit}"
-            for scene in scenes
-            if not usual / widest <= measure(scene) <= usual * widest
-        ],
-        f", where most scenes reach about {usual:.3g}; bring them to one scale",
-    )
+    return [
+        f"{scene.name} reaches {measure(scene):.3g}{unit}, where most scenes reach about "
+        f"{usual:.3g}; bring them to one scale"
+        for scene in scenes
+        if not usual / widest <= measure(scene) <= usual * widest
+    ]

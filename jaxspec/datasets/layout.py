@@ -26,7 +26,10 @@ def find_splits(root: Path, settings: Mapping[str, Any]) -> Splits:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; --data takes a folder of scenes")
     if prepared := tfds_records.find_prepared(root):
-        return tfds_records.find_splits(prepared)
+        splits = tfds_records.find_splits(prepared)
+        for track in {record.track for split in splits.values() for record in split} - {""}:
+            _check_track(root, track, settings)
+        return splits
     challenge = challenges.recognise(root)
     if settings["challenge"] not in ("", challenge and challenge.name):
         raise InputError(
@@ -40,6 +43,13 @@ def find_splits(root: Path, settings: Mapping[str, Any]) -> Splits:
         stray = found.pop(None)
         logger.info("left out, as in no split's folder: %d, such as %s", len(stray), stray[0].name)
     return {split or UNSORTED: scenes for split, scenes in found.items()}
+
+
+def _check_track(root: Path, track: str, settings: Mapping[str, Any]) -> None:
+    other_track = len({challenges.track_setting(track), settings["track"]} - {""}) > 1
+    if not track.startswith(settings["challenge"]) or (other_track and not settings["simulate"]):
+        wanted = f"{settings['challenge']} {settings['track']}".strip()
+        raise InputError(f"{root} was prepared from {track}, not from {wanted}; prepare that too")
 
 
 def divide(root: Path, settings: Mapping[str, Any]) -> Splits:

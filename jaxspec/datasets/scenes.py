@@ -36,6 +36,8 @@ class Scene:
     rgb_peak: float = 1.0
     sketch: Sequence[float] = ()
     """From `sketch_of`, or empty."""
+    track: str = ""
+    """The challenge's track that its picture is from, if any."""
 
 
 def content_hash(values: Shaped[np.ndarray, "..."]) -> str:

@@ -26,6 +26,10 @@ class Source(Protocol):
     def name(self) -> str:
         """A name that is known without reading."""
 
+    @property
+    def track(self) -> str:
+        """The challenge's track that its picture is from, such as ``ntire2020_clean``, or none."""
+
     def cube_stamp(self) -> Any:
         """Identify the cube."""
 
@@ -51,6 +55,7 @@ class SceneFiles:
     picture: Path | None = None
     white: float | None = None
     """The stored value that stands for 1, if its data set has one."""
+    track: str = ""
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""

@@ -40,6 +40,7 @@ class SpectralScenes(tfds.core.GeneratorBasedBuilder):
             description=self.__doc__,
             features=tfds.features.FeaturesDict(features),
             disable_shuffling=True,
+            metadata=tfds.core.MetadataDict(track=first.track),
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:

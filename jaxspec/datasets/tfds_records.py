@@ -36,6 +36,7 @@ class Record:
     index: int
     scaled: bool
     """Whether jaxspec prepared it, and so has divided by its white already."""
+    track: str
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""
@@ -121,9 +122,10 @@ def _records(builder: Any, split: str) -> list[Record]:
 
     picture = next((key for key in _PICTURES if key in features), None)
     ours = builder.name == "spectral_scenes"
+    track = str((builder.info.metadata or {}).get("track", "")) if ours else ""
     size = sum(path.stat().st_size for path in paths) // max(1, info.num_examples)
     return [
-        Record(f"{split}_{index:05}", stamps, size, picture, example, index, ours)
+        Record(f"{split}_{index:05}", stamps, size, picture, example, index, ours, track)
         for index in range(info.num_examples)
     ]
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,33 +30,29 @@ class Group:
     runs: list[SavedModel]
 
 
-def sort_by_task(runs: Mapping[Path, SavedModel]) -> list[dict[Path, SavedModel]]:
-    """Divide runs, in the order given, into those whose scores can be compared."""
-    tasks: list[dict[Path, SavedModel]] = []
-    for folder, run in runs.items():
-        for task in tasks:
-            if all(run.description.is_like(other.description) for other in task.values()):
-                task[folder] = run
-                break
-        else:
-            tasks.append({folder: run})
-    return tasks
-
-
 def group_runs(runs: Mapping[Path, SavedModel], free_keys: Collection[str]) -> list[Group]:
-    """Group runs, in the order given. A group is named after its first folder, less any seed."""
-    groups: dict[str, Group] = {}
+    """Group runs, in the order given. A repeat of a seed, or an unfinished run, stands apart."""
+    members: dict[tuple[str, int], list[Path]] = defaultdict(list)
+    repeats: Counter[tuple[str, int]] = Counter()
     for folder, run in runs.items():
         config = flatten(run.description.config)
         kept = {key: value for key, value in config.items() if key not in ("seed", *free_keys)}
-        key = json.dumps([kept, run.description.scenes], sort_keys=True)
-        if key not in groups:
-            name = re.sub(r"(?<=.)[-_]seed[-_]?\d+$", "", folder.resolve().name)
-            taken = any(group.name == name for group in groups.values())
-            groups[key] = Group(str(folder) if taken else name, [], [])
-        groups[key].folders.append(folder)
-        groups[key].runs.append(run)
+        key = json.dumps([kept, run.description.scenes, run.latest], sort_keys=True)
+        repeats[key, config["seed"]] += 1
+        members[key, repeats[key, config["seed"]]].append(folder)
+    groups: dict[str, Group] = {}
+    for folders in members.values():
+        name = _shared_name(folders)
+        name = str(folders[0]) if name in groups else name
+        groups[name] = Group(name, folders, [runs[folder] for folder in folders])
     return list(groups.values())
+
+
+def _shared_name(folders: Sequence[Path]) -> str:
+    """Return the first folder's name, less the seed, or the number in which the folders differ."""
+    names = [re.sub(r"(?<=.)[-_]seed[-_]?\d+$", "", folder.resolve().name) for folder in folders]
+    stems = {name.rstrip("0123456789").rstrip("-_") for name in names}
+    return (stems.pop() if len(stems) == 1 < len(set(names)) else "") or names[0]
 
 
 def multiply_adds(model: Description, size: tuple[int, int]) -> float:

@@ -77,7 +77,8 @@ def describe_scoring(scenes: Sequence[Scene], scoring: Scoring) -> str:
     """Say what a table of scores was taken on, and how."""
     first = scenes[0]
     kind = ("synthetic scene" if first.synthetic else "scene") + "s" * (len(scenes) != 1)
-    rgb = "RGB simulated as in training" if first.encoding == SIMULATED else "their own pictures"
+    own = f"their {first.track or 'own'} pictures"
+    rgb = "RGB simulated as in training" if first.encoding == SIMULATED else own
     border = f", the outer {scoring.border} pixels unscored" if scoring.border else ""
     return f"{len(scenes)} {kind}, whole, from {rgb}{', with the flip' * scoring.flip}{border}"
 

@@ -1,6 +1,6 @@
 """A network's model folder: a JSON description beside Orbax checkpoints. Opening runs no code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,8 @@ class Description:
     quantity: str | None
     channels: list[str] = field(default_factory=lambda: list("RGB"))
     encoding: str
+    track: str
+    """The challenge's track of its pictures, or empty."""
     camera: dict[str, Any] | None
     """What simulated the RGB; or what fits the scenes' own pictures, if a linear camera does."""
     synthetic: bool
@@ -59,21 +61,23 @@ class Description:
     @property
     def task(self) -> str:
         """A phrase for its input and its output."""
-        data = self.config["data"]
+        rgb = f"the pictures of {self.track or 'the scenes'}"
         if self.encoding == SIMULATED:
-            settings = ", ".join(f"{key} {value}" for key, value in data["rgb"].items() if value)
-            rgb = f"Simulated RGB ({settings})"
-        else:
-            rgb = " ".join(filter(None, ["Own pictures", data["challenge"], data["track"]]))
-        return f"{rgb} to {describe_bands(self.bands)}"
+            settings = self.config["data"]["rgb"].items()
+            rgb = f"simulated RGB ({', '.join(f'{k} {value}' for k, value in settings if value)})"
+        return f"From {rgb} to {describe_bands(self.bands)}"
+
+    @property
+    def spatial(self) -> bool:
+        """Whether a pixel's spectrum depends on its neighbours."""
+        return self.config["network"]["name"] not in (*FITTED, "mlp")
 
     def is_like(self, other: "Description") -> bool:
         """Say whether two models give the same bands from the same kind of RGB."""
         if self.encoding != other.encoding or not same_bands(self.bands, other.bands):
             return False
         if self.encoding != SIMULATED:
-            pair = self.config["data"], other.config["data"]
-            return all(len({one[key] for one in pair} - {""}) < 2 for key in ("challenge", "track"))
+            return self.track == other.track
         assert self.camera
         assert other.camera
         # Another processor may round the matrix otherwise.
@@ -110,6 +114,10 @@ class SavedModel:
     baseline: AffineModel
 
 
+class UnsavedError(InputError):
+    """A run has not saved its first checkpoint."""
+
+
 def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     """Open a run's best checkpoint, or its latest if none has been validated yet.
 
@@ -122,7 +130,7 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
         description = Description(**record)
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
-    unsaved = InputError(f"{folder} has no checkpoint yet; let its training go on")
+    unsaved = UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
     if not (folder / checkpoints.FOLDER).is_dir():
         raise unsaved
 
@@ -138,14 +146,27 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     return SavedModel(description, step, latest, model, baseline)
 
 
+def sort_by_task(runs: Mapping[Path, SavedModel]) -> list[dict[Path, SavedModel]]:
+    """Divide runs, in the order given, into those that are alike."""
+    tasks: list[dict[Path, SavedModel]] = []
+    for folder, run in runs.items():
+        for task in tasks:
+            if run.description.is_like(next(iter(task.values())).description):
+                task[folder] = run
+                break
+        else:
+            tasks.append({folder: run})
+    return tasks
+
+
 def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
     """Open models that can be averaged: of the same bands, from the same RGB."""
     models = {folder: load_model(folder) for folder in folders}
     check_same_bands({folder: saved.model.wavelengths for folder, saved in models.items()})
-    for folder, saved in models.items():
-        if not saved.description.is_like(models[folders[0]].description):
-            raise InputError(
-                f"{folder} and {folders[0]} learned from different kinds of RGB (another track, "
-                "camera or recipe), so no one picture suits both; take them separately"
-            )
+    if others := sort_by_task(models)[1:]:
+        raise InputError(
+            f"{next(iter(others[0]))} and {folders[0]} learned from different kinds of RGB "
+            "(another track, camera or recipe), so no one picture is native to both; take them "
+            "separately"
+        )
     return list(models.values())

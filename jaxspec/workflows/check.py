@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxspec.capture.observations import read_patches, shared_bands
 from jaxspec.capture.plan import Plan
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, naming
 from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
 from jaxspec.io.tables import read_table
 from jaxspec.models.calibration_folder import load_calibration
@@ -121,9 +121,9 @@ def _check_one(
         if not table.readings:
             raise InputError(f"{data} has spectra but no readings; it needs the columns R,G,B too")
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
-        pairs = everything = Pairs(
-            spectra, chart_data.table_readings(table.readings, cameras, full_scale)
-        )
+        with naming(model):
+            readings = chart_data.table_readings(table.readings, cameras, full_scale)
+        pairs = everything = Pairs(spectra, readings)
         matched, hashes = False, chart_data.hashes(table)
         known = calibrated.knows(np.hstack(list(pairs.readings.values())))
         repeated = bool(known.mean() > _CHANCE_REPEATS)

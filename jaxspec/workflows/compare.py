@@ -1,21 +1,29 @@
 """The report of training runs."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxspec.datasets.scenes import Scene
-from jaxspec.errors import InputError
-from jaxspec.evaluation.runs import comparison, group_runs, sort_by_task
+from jaxspec.errors import InputError, refuse_all
+from jaxspec.evaluation.runs import comparison, group_runs
 from jaxspec.evaluation.scenes import Scoring, describe_scoring, score_scenes
-from jaxspec.models.folder import SavedModel, load_model
+from jaxspec.models.folder import SavedModel, UnsavedError, load_model, sort_by_task
 from jaxspec.report import runs as pages
 from jaxspec.runs.workdir import as_paths
 from jaxspec.training.config import FREE_KEYS
 from jaxspec.training.journal import read_journal
-from jaxspec.workflows.scene_data import held_out_scenes
+from jaxspec.workflows.scene_data import Settings, held_out_scenes
 
 _Runs = Mapping[Path, SavedModel]
+
+
+class _Test(NamedTuple):
+    runs: _Runs
+    scenes: list[Scene]
+    seen: list[str]
 
 
 def compare(
@@ -34,44 +42,73 @@ def compare(
 ) -> list[pages.Section]:
     """Return a section for each task among some runs: each kind of RGB and set of bands.
 
-    ``data`` is one folder of scenes, or one for each task. ``scene`` names the one for the error
+    ``data`` is a folder of scenes, or several to choose from. ``scene`` names the one for the error
     maps, by default the first, and ``points`` are the columns and rows of its spectra. The rest is
     as for `jaxspec.workflows.evaluate.evaluate`.
     """
-    tasks = sort_by_task({folder: load_model(folder) for folder in workdirs})
+    runs, skipped = _load(workdirs)
     files = {"white": white, "wavelengths": wavelengths, "track": track}
+    folders = as_paths(data or [])
     tests = [
-        held_out_scenes([run.description for run in runs.values()], one, files, cache, allow_seen)
-        for runs, one in zip(tasks, _data_of_each(tasks, data), strict=True)
+        _find_test(part, folders, files, cache, allow_seen)
+        for task in sort_by_task(runs)
+        for part in (_by_test_scenes(task) if len(folders) > 1 else [task])
     ]
-    shown = _choose([scenes for scenes, _ in tests], scene, points)
     sections = []
-    for runs, (scenes, seen), one in zip(tasks, tests, shown, strict=True):
-        defaults = next(iter(runs.values())).description.config["scoring"]
-        scoring = Scoring.of(defaults, peak, flip, border)
-        sections.append(_section(runs, scenes, seen, scoring, one, points))
+    for test, shown in zip(tests, _choose(tests, scene, points), strict=True):
+        defaults = next(iter(test.runs.values())).description.config["scoring"]
+        sections.append(_section(test, Scoring.of(defaults, peak, flip, border), shown, points))
+    sections[0].notices.extend(skipped)
     return sections
 
 
-def _data_of_each(
-    tasks: Sequence[_Runs], data: str | Path | Sequence[str | Path] | None
-) -> Sequence[Path | None]:
-    folders = as_paths(data or [])
-    if len(folders) < 2:
-        return [folders[0] if folders else None] * len(tasks)
-    if len(folders) != len(tasks):
-        firsts = ", ".join(str(next(iter(runs))) for runs in tasks)
-        raise InputError(f"give --data once, or else once for the task of each of {firsts}")
-    return folders
+def _load(workdirs: Sequence[Path]) -> tuple[_Runs, list[str]]:
+    """Open the runs, and name those that have only just begun, as in a sweep."""
+    runs, skipped = {}, []
+    for folder in workdirs:
+        try:
+            runs[folder] = load_model(folder)
+        except UnsavedError:
+            if not runs and folder == workdirs[-1]:
+                raise
+            skipped.append(f"Left out: {folder} has no checkpoint yet.")
+    return runs, skipped
 
 
-def _choose(
-    tests: Sequence[Sequence[Scene]], name: str | None, points: Sequence[pages.Point]
-) -> list[Scene]:
+def _by_test_scenes(runs: _Runs) -> list[_Runs]:
+    parts: dict[frozenset[str], dict[Path, SavedModel]] = defaultdict(dict)
+    for folder, run in runs.items():
+        parts[frozenset(run.description.scenes["test"])][folder] = run
+    return list(parts.values())
+
+
+def _find_test(
+    runs: _Runs,
+    folders: Sequence[Path],
+    files: Settings,
+    cache: str | Path | None,
+    allow_seen: bool,
+) -> _Test:
+    """Take the folder that holds the runs' own test scenes, or else the first that suits them."""
+    about, suitable, refusals = [run.description for run in runs.values()], [], []
+    for folder in [*folders] or (None,):
+        try:
+            suitable.append(_Test(runs, *held_out_scenes(about, folder, files, cache, allow_seen)))
+        except InputError as error:
+            refusals.append(f"{next(iter(runs))}{f' on {folder}' if folder else ''}: {error}")
+            continue
+        if any(scene.cube_hash in about[0].scenes["test"] for scene in suitable[-1].scenes):
+            return suitable[-1]
+    if not suitable:
+        refuse_all(refusals, "; --data may be given several times" * bool(folders))
+    return suitable[0]
+
+
+def _choose(tests: Sequence[_Test], name: str | None, points: Sequence[pages.Point]) -> list[Scene]:
     """Return each task's scene of this name, or else its first."""
-    shown = [next((one for one in scenes if one.name == name), scenes[0]) for scenes in tests]
+    shown = [next((s for s in test.scenes if s.name == name), test.scenes[0]) for test in tests]
     if name not in (None, *(scene.name for scene in shown)):
-        names = ", ".join(scene.name for scene in tests[0][:8])
+        names = ", ".join(scene.name for scene in tests[0].scenes[:8])
         raise InputError(f"no scored scene is called {name}; --scene takes one such as {names}")
     for scene in shown:
         height, width = scene.size
@@ -82,13 +119,9 @@ def _choose(
 
 
 def _section(
-    runs: _Runs,
-    scenes: Sequence[Scene],
-    seen: Sequence[str],
-    scoring: Scoring,
-    shown: Scene,
-    points: Sequence[pages.Point],
+    test: _Test, scoring: Scoring, shown: Scene, points: Sequence[pages.Point]
 ) -> pages.Section:
+    runs, scenes, seen = test
     groups = group_runs(runs, FREE_KEYS)
     teams = [[run.model for run in group.runs] for group in groups]
     alone = [[model] for team in teams for model in team]

@@ -1,13 +1,14 @@
 """Turn a table of readings into spectra."""
 
 import logging
+import math
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, naming
 from jaxspec.io.tables import guess_full_scale, read_readings
 from jaxspec.io.written_tables import write_table
 from jaxspec.models.calibration_folder import load_calibration
@@ -18,6 +19,7 @@ from jaxspec.runs.atomic import check_replaceable
 from jaxspec.spectra.colorimetry import srgb_decode
 from jaxspec.spectra.containers import Spectra, Wavelengths
 from jaxspec.workflows import chart_data
+from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.recovery.loading import Models
 from jaxspec.workflows.recovery.pixels import UNCALIBRATED
 
@@ -38,16 +40,18 @@ def reconstruct_table(
     model: Models = None,
     out: str | Path | None = None,
     full_scale: float | None = None,
+    encoding: str | None = None,
     overwrite: bool = False,
 ) -> Spectra:
     """Return the spectra of a table's readings.
 
     Args:
         table: Columns ``R,G,B``, or ``NAME_R,NAME_G,NAME_B`` for each of the model's cameras.
-        model: A folder from ``calibrate`` or ``grid``, or several to be averaged; by default the
-            readings are sRGB.
+        model: A model that is not spatial, or several to be averaged; by default the readings are
+            sRGB.
         out: A ``.csv`` file for the spectra. A calibration's intervals go to another beside it.
         full_scale: The largest possible reading; by default as in the calibration.
+        encoding: For a model from ``train``, ``native`` or ``srgb``.
         overwrite: Replace those files.
     """
     outputs = [] if out is None else _outputs(Path(out), Path(table), overwrite)
@@ -55,7 +59,7 @@ def reconstruct_table(
     if model is None:
         recovered = _from_srgb(readings, full_scale)
     else:
-        recovered = _from_calibrations(distinct_folders(model), readings, full_scale)
+        recovered = _from_folders(distinct_folders(model), readings, full_scale, encoding)
     headings = [f"{nm:g}" for nm in recovered.wavelengths]
     if outputs:
         write_table(outputs[0], names, dict(zip(headings, recovered.spectra.T, strict=True)))
@@ -77,32 +81,61 @@ def _outputs(out: Path, table: Path, overwrite: bool) -> list[Path]:
 
 
 def _from_srgb(readings: _Readings, full_scale: float | None) -> _Recovered:
-    if len(readings) > 1:
-        raise InputError("readings from several cameras need a --model from calibrate")
-    (values,), model = readings.values(), DefaultModel.load()
-    encoded = chart_data.scaled(values, full_scale, guess_full_scale(values))
+    model, encoded = DefaultModel.load(), _of_one_camera(readings, full_scale)
     logger.info("%s", UNCALIBRATED)
     spectra = np.asarray(model.formula(srgb_decode(encoded)).spectra, float)
-    return _Recovered(model.wavelengths, spectra, None, np.zeros(len(values), bool))
+    return _Recovered(model.wavelengths, spectra, None, np.zeros(len(spectra), bool))
 
 
-def _from_calibrations(
-    folders: list[Path], readings: _Readings, full_scale: float | None
+def _from_folders(
+    folders: list[Path], readings: _Readings, full_scale: float | None, encoding: str | None
 ) -> _Recovered:
-    members = {folder: _from_calibration(folder, readings, full_scale) for folder in folders}
+    members = {
+        folder: _from_calibration(folder, readings, full_scale)
+        if read_description(folder)["kind"] == CALIBRATION
+        else _from_run(folder, _of_one_camera(readings, full_scale), encoding)
+        for folder in folders
+    }
     check_same_bands({folder: one.wavelengths for folder, one in members.items()})
     bands, spectra, half_widths, outside = zip(*members.values(), strict=True)
-    return _Recovered(bands[0], np.mean(spectra, 0), np.mean(half_widths, 0), np.any(outside, 0))
+    widths = None if any(one is None for one in half_widths) else np.mean(half_widths, 0)
+    mean = _Recovered(bands[0], np.mean(spectra, 0), widths, np.any(outside, 0))
+    if widths is not None:
+        logger.info("%d of %d samples outside the gamut", mean.outside_gamut.sum(), len(widths))
+    return mean
+
+
+def _from_run(
+    folder: Path, values: Float[np.ndarray, "samples 3"], encoding: str | None
+) -> _Recovered:
+    # Flax takes a second to import, which the other models need not wait for.
+    from jaxspec.models.folder import load_model
+
+    if load_model(folder).description.spatial:
+        raise InputError(f"{folder} is an image network, which takes pictures and not tables")
+    side, levels = math.isqrt(len(values)) + 1, np.round(255 * values)
+    # Bytes are read as in a picture, with the half step that truncation took.
+    are_bytes = values.max() <= 1 and values.min() >= 0 and np.allclose(255 * values, levels)
+    picture = np.resize(levels.astype(np.uint8) if are_bytes else values, (side, side, 3))
+    cube = reconstruct(picture, folder, encoding)
+    logger.info("%s", cube.notes["label"])
+    spectra = cube.values.reshape(side**2, -1)[: len(values)].astype(float)
+    return _Recovered(cube.wavelengths, spectra, None, np.zeros(len(values), bool))
+
+
+def _of_one_camera(readings: _Readings, full_scale: float | None) -> Float[np.ndarray, "samples 3"]:
+    if len(readings) > 1:
+        raise InputError("readings from several cameras need a --model from calibrate")
+    (values,) = readings.values()
+    return chart_data.scaled(values, full_scale, guess_full_scale(values))
 
 
 def _from_calibration(folder: Path, readings: _Readings, full_scale: float | None) -> _Recovered:
-    if read_description(folder)["kind"] != CALIBRATION:
-        raise InputError(f"{folder} is an image network, which takes pictures and not tables")
     about, saved = load_calibration(folder)
-    inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
+    with naming(folder):
+        inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
     model, interval = chart_data.with_interval(about, saved, matched=False)
     estimate = model.formula(np.hstack(list(inputs.values())))
     spectra, outside = np.asarray(estimate.spectra, float), np.asarray(estimate.outside_gamut)
-    logger.info("%s", about.label)
-    logger.info("%d of %d samples outside the gamut; %s", outside.sum(), len(outside), interval)
+    logger.info("%s; %s", about.label, interval)
     return _Recovered(model.wavelengths, spectra, model.half_widths(estimate), outside)

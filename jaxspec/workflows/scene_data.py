@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxspec.datasets import layout
 from jaxspec.datasets.cache import Preparation, load_scenes
+from jaxspec.datasets.challenges import track_setting
 from jaxspec.datasets.checks import check_splits
 from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import build_simulator
@@ -111,7 +112,8 @@ def _in_folder(
     stated = {key: value for key, value in stated.items() if value is not None}
     # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
     forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
-    settings, camera = model.config["data"] | stated | forced, partial(_own_camera, model)
+    settings = model.config["data"] | {"track": track_setting(model.track)} | stated | forced
+    camera = partial(_own_camera, model)
     splits = layout.find_splits(root, settings)
     if settings["white"] and "white" not in stated:
         logger.info("cube files are divided by the model's data.white, %g", settings["white"])

@@ -76,6 +76,7 @@ def train(
         wavelengths=first.wavelengths.tolist(),
         quantity=config.data.quantity,
         encoding=first.encoding,
+        track=first.track,
         camera=camera.to_json() if camera else None,
         synthetic=first.synthetic,
         config=config.to_dict(),

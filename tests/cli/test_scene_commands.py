@@ -145,10 +145,18 @@ def test_a_report_scores_each_task_on_its_own_scenes(run, fitted, scene_folder, 
     run(*train, "nikon", "--data", scene_folder, "--config.data.rgb.camera=nikon_5100")
     run(*train, "other", "--data", "wide")
     runs = {fitted: scene_folder, "nikon": scene_folder, "other": "wide"}
-    written = report(list(runs), "page.html", "svg", data=list(runs.values()))
+    written = report(list(runs), "page.html", "svg", data=["wide", scene_folder])
     expected = [evaluate(folder, data).model.mean["mrae"] for folder, data in runs.items()]
     assert written.tables["models"].mrae.tolist() == pytest.approx(expected)
     assert written.tables["models"].task.tolist() == [1, 2, 3]
-    assert written.page.read_text().count("<h2>Simulated RGB") == 3
+    assert written.page.read_text().count("<h2>From simulated RGB") == 3
     assert Path("svg/errors-3.svg").exists()
-    assert "once for the task" in run("report", *runs, "--data", "wide", "--data", "wide")[2]
+    assert "other on " in run("report", *runs, "--data", scene_folder)[2]
+
+
+def test_a_report_pools_no_repeated_seed_and_skips_an_unsaved_run(fitted, scene_folder, tmp_path):
+    early, again = (shutil.copytree(fitted, tmp_path / name) for name in ("early", "again"))
+    shutil.rmtree(early / "checkpoints")
+    written = report([early, fitted, again], tmp_path / "page.html", data=scene_folder)
+    assert written.tables["models"].runs.tolist() == [1, 1]
+    assert f"Left out: {early} has no checkpoint yet." in written.notices

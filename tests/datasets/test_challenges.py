@@ -139,3 +139,11 @@ def test_simulate_takes_a_download_and_spares_its_pictures(run, tmp_path):
     arad_1k(tmp_path / "new")
     command = "simulate", "new", "--recipe", "ntire2022", "--out", "new/Train_RGB", "--overwrite"
     assert "never replaced" in run(*command)[2]
+
+
+def test_a_prepared_set_keeps_its_track(run, tmp_path):
+    ntire2020(tmp_path / "download")
+    run("prepare", "download", "--config.data.track=clean", "--out", "set")
+    assert {scene.track for scene in load(tmp_path / "set")["test"]} == {"ntire2020_clean"}
+    with pytest.raises(InputError, match="prepared from ntire2020_clean"):
+        load(tmp_path / "set", "ntire2020_real_world")

@@ -1,6 +1,6 @@
 """What every kind of model takes, and what it gives."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,6 +53,9 @@ class Job(NamedTuple):
 
 Recovery = Callable[[Mapping[str, Photograph]], Job]
 """Takes each camera's photograph of one object."""
+
+Member = tuple[Recovery, Sequence[Path]]
+"""A part of an ensemble, with the model folders that it stands for."""
 
 
 def one_view(photos: Mapping[str, Photograph], options: Options) -> tuple[Photograph, Frame]:

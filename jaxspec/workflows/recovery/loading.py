@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxspec.errors import InputError
 from jaxspec.models.description import CALIBRATION, distinct_folders, read_description
-from jaxspec.workflows.recovery.job import Options, Recovery
+from jaxspec.workflows.recovery.job import Member, Options, Recovery
 from jaxspec.workflows.recovery.mixture import averaged
 from jaxspec.workflows.recovery.pixels import by_calibration, by_default_model
 
@@ -19,12 +19,12 @@ def load_recovery(model: Models, options: Options) -> Recovery:
     calibrations = [one for one in folders if read_description(one)["kind"] == CALIBRATION]
     networks = [one for one in folders if one not in calibrations]
     _check_options(options, calibrations, networks)
-    members = [(by_calibration(folder, options), [folder]) for folder in calibrations]
+    members: list[Member] = [(by_calibration(folder, options), [folder]) for folder in calibrations]
     if networks:
         # Flax takes a second to import, which the other models need not wait for.
         from jaxspec.workflows.recovery.networks import by_networks
 
-        members.append((by_networks(networks, options), networks))
+        members += by_networks(networks, options)
     if len(members) > 1:
         return averaged(members)
     return members[0][0] if members else by_default_model(options)

@@ -1,7 +1,6 @@
 """The mean of models that each read the photographs in their own way."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,12 @@ import numpy as np
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.models.ensembles import check_same_bands, describe_mean
-from jaxspec.workflows.recovery.job import Job, Recovery, Strips
+from jaxspec.workflows.recovery.job import Job, Member, Recovery, Strips
 
 _SPECTRA = "spectra"
 
 
-def averaged(members: Sequence[tuple[Recovery, Sequence[Path]]]) -> Recovery:
+def averaged(members: Sequence[Member]) -> Recovery:
     """Average recoveries, each weighted by the number of folders that it stands for.
 
     A mask holds where any member's does. There is an interval if every member has one: the mean

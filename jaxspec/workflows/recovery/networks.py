@@ -12,17 +12,24 @@ from jaxspec.io.photographs import Photograph
 from jaxspec.models import tiling
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.ensembles import Ensemble, Flipped
-from jaxspec.models.folder import load_alike
+from jaxspec.models.folder import SavedModel, load_alike, load_model, sort_by_task
 from jaxspec.models.network import MAX_PIXELS
 from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, Simulator, half_step
-from jaxspec.workflows.recovery.job import Job, Options, Recovery, Strips, one_view
+from jaxspec.workflows.recovery.job import Job, Member, Options, Recovery, Strips, one_view
 
 
-def by_networks(folders: Sequence[Path], options: Options) -> Recovery:
+def by_networks(folders: Sequence[Path], options: Options) -> list[Member]:
     """Open runs whose cubes are to be averaged."""
     if not tiling.SMALLEST_TILE <= options.tile <= MAX_PIXELS**0.5:
         raise InputError(f"--tile must be from {tiling.SMALLEST_TILE} to {int(MAX_PIXELS**0.5)}")
-    saved = load_alike(folders)
+    if options.encoding != "srgb":
+        return [(_by_alike(folders[0], load_alike(folders), options), folders)]
+    # An ordinary photograph is converted for each kind of RGB.
+    tasks = sort_by_task({folder: load_model(folder) for folder in folders})
+    return [(_by_alike(next(iter(t)), list(t.values()), options), list(t)) for t in tasks]
+
+
+def _by_alike(folder: Path, saved: Sequence[SavedModel], options: Options) -> Recovery:
     about, ensemble = saved[0].description, Ensemble([one.model for one in saved])
     model = Flipped(ensemble) if options.flip else ensemble
     camera = about.simulator if about.encoding == SIMULATED else None
@@ -40,7 +47,7 @@ def by_networks(folders: Sequence[Path], options: Options) -> Recovery:
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = one_view(photos, options)
         encoding = options.encoding or ("srgb" if photo.profile else None)
-        _check_encoding(folders[0], encoding, camera)
+        _check_encoding(folder, encoding, camera)
 
         clipped = np.empty(frame.size, bool)
 
