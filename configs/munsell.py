@@ -41,6 +41,7 @@ def _default() -> ConfigDict:
     config.data.wavelengths = placeholder(tuple)
     # The value in a table that stands for a reflectance of 1. Unset: 1, or 100 if clearly percent.
     config.data.white = placeholder(float)
+    config.data.condition = placeholder(str)  # Which of a table's conditions or sheets.
     # Spectra whose roots differ by no more than this RMS stay in one set, as repeats of a colour.
     # Unset: 0.008, or 0 for the chips.
     config.data.duplicates = placeholder(float)

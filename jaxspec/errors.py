@@ -1,5 +1,6 @@
 """The errors that the command line reports in a line or two, without a traceback."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,8 +19,8 @@ class DivergedError(JaxspecError, FloatingPointError):
     """A network produced a value that is not finite."""
 
 
-class PreemptedError(JaxspecError):
-    """A signal ended a run, which saved its state first."""
+class PreemptedError(BaseException):
+    """A scheduler's signal ended the work. Like Ctrl-C, it is no fault for a library to catch."""
 
 
 @contextmanager
@@ -29,6 +30,18 @@ def naming(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
+
+
+@contextmanager
+def blaming(path: object, kind: str) -> Iterator[None]:
+    """Refuse the file on which a library's reader fails. Their errors are of every type."""
+    try:
+        yield
+    except (JaxspecError, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = textwrap.shorten(str(error), 120) or type(error).__name__
+        raise InputError(f"{path} is damaged or cut short, or is not {kind} ({cause})") from error
 
 
 def refuse_all(faults: list[str], cure: str = "") -> None:

@@ -12,12 +12,15 @@ from jaxtyping import Float
 
 from jaxspec.capture.charts import Sighting
 from jaxspec.capture.flat_field import FlatField
+from jaxspec.capture.profiles import colour_space
 from jaxspec.capture.tones import Tones, fit_tones
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 
 # In stops. Nominal settings are rounded by about this much.
 _SAME_EXPOSURE = 0.1
+# In linear sRGB. Makers' profiles of one space differ by less.
+_SAME_SPACE = 0.003
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +34,8 @@ class Camera:
     model: str | None = None
     raw: bool | None = None
     exposure: float | None = None
+    space: list[float] | None = None
+    """From `jaxspec.capture.profiles.colour_space`."""
     tones: Tones | None = None
     flat: FlatField | None = None
     gain: float = 1.0
@@ -39,7 +44,8 @@ class Camera:
     @classmethod
     def of(cls, photo: Photograph, seen: Sequence[Sighting], flat: FlatField | None) -> "Camera":
         """Describe the camera that took a photograph of charts."""
-        camera = cls(photo.full_scale, photo.camera, photo.raw, photo.exposure, flat=flat)
+        space = colour_space(photo)
+        camera = cls(photo.full_scale, photo.camera, photo.raw, photo.exposure, space, flat=flat)
         return replace(camera, tones=camera._tones_in(photo, seen))
 
     def for_photograph(self, photo: Photograph, seen: Sequence[Sighting]) -> tuple["Camera", bool]:
@@ -55,6 +61,11 @@ class Camera:
             raise InputError(
                 f"{photo.name} is from a {photo.camera}, but the calibration is of a {self.model}; "
                 "calibrate with the camera that took it"
+            )
+        if self.space and not np.allclose(self.space, colour_space(photo), atol=_SAME_SPACE):
+            raise InputError(
+                f"{photo.name} is in another colour space (ICC profile) than the calibration's "
+                "photograph; export both in the same"
             )
         if self.tones is not None and (tones := self._tones_in(photo, seen)):
             return replace(self, tones=tones), True

@@ -23,6 +23,7 @@ CLIPPED_FROM = 0.99
 # The share of the colours' spread that an affine map of the readings leaves unexplained.
 _LARGEST_MISFIT = 0.4
 _CLEAR_LEAD = 1.25
+_DARKEST_CHART = 0.05
 # In linear sRGB. Two copies of a chart differ by several times this.
 _SAME_COLOUR = 5e-4
 
@@ -50,6 +51,10 @@ class Chart:
             raise InputError(
                 f"{name} has {count} spectra, but the layout is {layout[0]}x{layout[1]}"
             )
+        if (lightest := reference.values.max()) < _DARKEST_CHART:
+            raise InputError(
+                f"{name} reflects at most {lightest:.2g}, as no chart does; see --white"
+            )
         return cls(name, layout, daylight_srgb(in_grid_order(reference)))
 
     def is_among(self, colours: Float[np.ndarray, "known 3"]) -> bool:
@@ -60,7 +65,7 @@ class Chart:
 
 def in_grid_order(reference: Spectra) -> Spectra:
     """Sort patches that are named A1, A2, ..., unless they already follow rows or columns."""
-    matches = [re.fullmatch(r"([A-Z])[ -]?(\d+)", name.upper()) for name in reference.names]
+    matches = [re.fullmatch(r"([A-Z])[ :_-]?(\d+)", name.upper()) for name in reference.names]
     places = [(match[1], int(match[2])) for match in matches if match]
     full = sorted(product(*({place[axis] for place in places} for axis in (0, 1))))
     if len(places) < len(matches) or sorted(places) != full:

@@ -15,7 +15,7 @@ from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.plan import Shot
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph, read_photograph
-from jaxspec.io.tables import read_table
+from jaxspec.io.tables.reading import TableHints, read_table
 from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
 
 
@@ -43,12 +43,12 @@ class Patches(NamedTuple):
     """Whether every photograph was read through its own greys."""
 
 
-def observe(shots: Sequence[Shot], white: float | None = None) -> list[Observation]:
-    """Read and find each chart. ``white`` is the stored value for a reflectance of 1."""
+def observe(shots: Sequence[Shot], hints: TableHints) -> list[Observation]:
+    """Read and find each chart."""
     read = cache(read_photograph)
     observations = []
     for shot in shots:
-        reference = in_grid_order(read_table(shot.reference, white).spectra)
+        reference = in_grid_order(read_table(shot.reference, *hints).spectra)
         chart = Chart.of(str(shot.reference), reference, shot.layout)
         photos = {name: read(path) for name, path in shot.photos.items()}
         sightings = {

@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from jaxspec.capture.grid import Layout
 from jaxspec.errors import InputError
-from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.io.tables.headings import UNNAMED_CAMERA
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,12 @@ from jaxspec.io.photographs import Photograph
 _WHITE = (0.3127, 0.3290, 1.0)
 _PRIMARIES = (0.64, 0.33, 1.0, 0.30, 0.60, 1.0, 0.15, 0.06, 1.0)
 _RELATIVE_COLORIMETRIC = 1
+_PROBES = 0.3 + 0.5 * np.eye(3)
+
+
+def colour_space(photo: Photograph) -> list[float]:
+    """Return a few numbers that are the same for any two profiles of one colour space."""
+    return linear_srgb(_PROBES, photo).ravel().tolist()
 
 
 def linear_srgb(

@@ -10,7 +10,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from jaxspec.cli import scene_commands
+from jaxspec.cli import file_commands, scene_commands
 from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
@@ -30,6 +30,9 @@ def run(args: Namespace) -> None:
         "evaluate": _evaluate,
         "simulate": scene_commands.simulate,
         "prepare": scene_commands.prepare,
+        "render": file_commands.render,
+        "view": file_commands.view,
+        "convert": file_commands.convert,
     }
     commands.get(args.command, _on_photographs)(args)
 

@@ -4,17 +4,25 @@ from argparse import Namespace
 from typing import Any
 
 from jaxspec.errors import InputError
-from jaxspec.spectra.containers import wavelength_range
-
-TABLES = (".csv", ".tsv", ".txt")
+from jaxspec.io import limits
+from jaxspec.spectra.containers import Wavelengths, wavelength_range
 
 
 def cube_settings(args: Namespace) -> dict[str, Any]:
     """Return the arguments that say how cubes are read, and ``overwrite``."""
-    if args.wavelengths and args.wavelengths[0] >= args.wavelengths[1]:
-        raise InputError("--wavelengths must rise from FIRST to LAST")
-    bands = wavelength_range(*args.wavelengths) if args.wavelengths else None
-    return {"white": args.white, "wavelengths": bands, "overwrite": args.overwrite}
+    stated = bands(args, "wavelengths")
+    return {"white": args.white, "wavelengths": stated, "overwrite": args.overwrite}
+
+
+def bands(args: Namespace, flag: str) -> Wavelengths | None:
+    """Return the wavelengths of a flag that takes FIRST,LAST,STEP, if it was given."""
+    if not (given := vars(args)[flag]):
+        return None
+    first, last, step = given
+    if first + step > last:
+        raise InputError(f"--{flag} must rise from FIRST to LAST by one STEP or more")
+    limits.check(f"--{flag}", int(min((last - first) / step, 1e9)), limits.BANDS, "bands")
+    return wavelength_range(first, last, step)
 
 
 def refuse(args: Namespace, flags: tuple[str, ...], needs: str) -> None:

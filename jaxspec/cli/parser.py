@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from jaxspec.cli import photo_parser, scene_parser
+from jaxspec.cli import file_parser, photo_parser, scene_parser
 from jaxspec.errors import InputError
 
 _OVERRIDE = "--config."
@@ -89,8 +89,9 @@ def _build() -> argparse.ArgumentParser:
     photo_parser.add_reconstruct(
         command("reconstruct", "Turn photographs or readings into spectra.")
     )
-    photo_parser.add_render(command("render", "Show a cube under a light, or at one wavelength."))
-    photo_parser.add_view(command("view", "Write a page in which to explore a cube."))
+    file_parser.add_render(command("render", "Show a cube under a light, or at one wavelength."))
+    file_parser.add_view(command("view", "Write a page in which to explore a cube."))
+    file_parser.add_convert(command("convert", "Write spectra or a cube in another format."))
     scene_parser.add_simulate(command("simulate", "Make RGB from cubes or spectra."))
     scene_parser.add_prepare(command("prepare", "Write scenes as a TensorFlow data set (TFDS)."))
     return parser

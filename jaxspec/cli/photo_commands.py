@@ -1,4 +1,4 @@
-"""The commands that work on photographs and cubes: flags to a workflow's arguments."""
+"""The commands that work on photographs: flags to a workflow's arguments."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -10,10 +10,12 @@ import numpy as np
 from jaxspec.capture.charts import Chart
 from jaxspec.capture.greys import Ramp
 from jaxspec.capture.plan import Plan, Shot, parse_layout, read_plan
-from jaxspec.cli.flag_checks import TABLES, cube_settings, refuse
+from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.io import photographs
-from jaxspec.io.tables import UNNAMED_CAMERA, read_table
+from jaxspec.io.tables import reading as tables
+from jaxspec.io.tables.headings import UNNAMED_CAMERA
+from jaxspec.io.tables.pairing import TwoTables
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.colorimetry import daylight_srgb
@@ -37,7 +39,9 @@ def calibrate(args: Namespace) -> None:
         )
     else:
         refuse(args, ("check", "check_reference", "flat"), "a chart's photograph")
-    result = calibrate(source, args.out, args.method, args.white, args.full_scale, args.overwrite)
+    result = calibrate(
+        source, args.out, args.method, overwrite=args.overwrite, **_table_settings(args)
+    )
     print(f"{format_findings(result.findings)}\nreport: {args.out / REPORT}")
 
 
@@ -52,9 +56,7 @@ def check(args: Namespace) -> None:
     if bool(args.data) == bool(args.view):
         raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
     data = _charts_or_table(args, args.data or _views(args))
-    result = check(
-        args.models, data, not args.no_match, args.allow_seen, args.white, args.full_scale
-    )
+    result = check(args.models, data, not args.no_match, args.allow_seen, **_table_settings(args))
     print(format_check(result))
     if args.json:
         write_json(args.json, result.to_json())
@@ -64,7 +66,7 @@ def reconstruct(args: Namespace) -> None:
     """Write cubes, or a table of spectra."""
     if bool(args.inputs) == bool(args.view):
         raise InputError("give photographs, folders or a table, or else --view CAMERA=PHOTO")
-    if any(path.suffix.lower() in TABLES for path in args.inputs):
+    if any(path.suffix.lower() in tables.SUFFIXES for path in args.inputs):
         return _reconstruct_table(args)
     from jaxspec.workflows.reconstruct import name_outputs, reconstruct_to_files
 
@@ -83,49 +85,37 @@ def reconstruct(args: Namespace) -> None:
     return reconstruct_to_files(pictures, args.model, args.overwrite, **options, **greys)
 
 
-def render(args: Namespace) -> None:
-    """Write a picture."""
-    from jaxspec.workflows.look import render
-
-    light = args.illuminant, args.out, args.wavelength, not args.no_adapt
-    picture = render(args.cube, *light, **cube_settings(args))
-    shown = f"at {args.wavelength:g} nm" if args.wavelength else f"under {args.illuminant}"
-    print(f"{args.out}: {picture.shape[1]}x{picture.shape[0]}, {shown}")
-
-
-def view(args: Namespace) -> None:
-    """Write a page."""
-    from jaxspec.workflows.look import view
-
-    out = args.out or args.cube.resolve().with_suffix(".html")
-    view(args.cube, out, args.illuminant, **cube_settings(args))
-    print(f"{out}: {out.stat().st_size / 1e6:.1f} MB; open it in a browser")
-
-
 def _reconstruct_table(args: Namespace) -> None:
     from jaxspec.workflows.reconstruct_table import reconstruct_table
 
     if len(args.inputs) > 1:
         raise InputError("give a table on its own")
     refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format", "flip"), "photographs")
-    spectra = reconstruct_table(
-        args.inputs[0], args.model, args.out, args.full_scale, args.encoding, args.overwrite
-    )
+    options = {key: vars(args)[key] for key in ("full_scale", "encoding", "condition", "overwrite")}
+    spectra = reconstruct_table(args.inputs[0], args.model, args.out, **options)
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
 
 
-def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | Path:
+def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | TwoTables | Path:
     if isinstance(source, dict) or source.suffix.lower() in photographs.SUFFIXES:
         if not args.reference:
             raise InputError("a chart's photograph needs its measured spectra: --reference SPECTRA")
         refuse(args, ("full_scale",), "a table")
         return Plan([Shot.of(source, args.reference, args.layout, args.corners)])
-    refuse(args, _CHART_FLAGS, "a chart's photograph (JPEG, PNG, TIFF or RAW)")
-    return read_plan(source) if source.suffix.lower() == ".toml" else source
+    refuse(args, ("layout", "corners"), "a chart's photograph (JPEG, PNG, TIFF or RAW)")
+    if source.suffix.lower() == ".toml":
+        refuse(args, ("reference",), "a photograph or a table of readings")
+        return read_plan(source)
+    return TwoTables(source, args.reference) if args.reference else source
+
+
+def _table_settings(args: Namespace) -> dict[str, Any]:
+    return {key: vars(args)[key] for key in ("white", "condition", "full_scale")}
 
 
 def _greys(args: Namespace) -> Chart | Ramp | None:
-    reference = read_table(args.reference, args.white).spectra if args.reference else None
+    hints = args.white, args.condition
+    reference = tables.read_table(args.reference, *hints).spectra if args.reference else None
     if args.no_match:
         refuse(args, ("reference", "ramp"), "matching, which --no-match turns off")
     if args.ramp:

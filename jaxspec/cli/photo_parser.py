@@ -1,8 +1,9 @@
-"""The flags of the commands that work on photographs and cubes."""
+"""The flags of the commands that work on photographs."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from jaxspec.cli.file_parser import add_condition
 from jaxspec.cli.flag_types import numbers, positive
 
 _METHODS = (
@@ -14,10 +15,10 @@ _METHODS = (
 def add_calibrate(parser: ArgumentParser) -> None:
     """Add the flags of ``calibrate``."""
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE", help="a chart's photograph, pairs, or a .toml file")
+    add("source", type=Path, metavar="SOURCE", help="a photograph, a table, or a .toml file")
     add("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
     add("--method", default="auto", metavar="NAME", help=_METHODS)
-    add_chart(parser, "the chart's measured spectra")
+    add_chart(parser, "the measured spectra of the chart or the readings")
     add("--check", type=Path, metavar="PHOTO", help="a second chart, which widens the interval")
     add("--check-reference", type=Path, metavar="SPECTRA", help="the second chart's spectra")
     add("--flat", type=Path, metavar="PHOTO", help="an even white card, to correct uneven light")
@@ -31,6 +32,7 @@ def add_chart(parser: ArgumentParser, reference: str) -> None:
     add("--layout", metavar="ROWSxCOLS", help="for a chart that is no Classic or SG")
     add("--corners", **numbers("X,Y,X,Y,X,Y,X,Y"), help="centres of the corner patches, in turn")
     add("--white", type=positive, help="the spectra's value for a reflectance of 1, such as 100")
+    add_condition(parser)
     add("--full-scale", type=positive, metavar="N", help="a table's largest possible reading")
 
 
@@ -49,10 +51,12 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     add("inputs", type=Path, nargs="*", metavar="INPUT", help="photographs, folders, or a table")
     add("--model", type=Path, action="append", help="a model folder; several are averaged")
     parser.epilog = "Without --model, the result is an uncalibrated estimate."
+    add("--out", type=Path, required=True, help="a cube, such as .hdr; a folder; or a table")
     add(
-        "--out", type=Path, required=True, help="a .hdr, .tif, .mat, .npy or .csv file, or a folder"
+        "--format",
+        choices=("hdr", "tif", "mat", "npy", "npz"),
+        help="of the cubes in a folder (hdr)",
     )
-    add("--format", choices=("hdr", "tif", "mat", "npy"), help="of the cubes in a folder (hdr)")
     add("--crop", **numbers("X,Y,WIDTH,HEIGHT", int), help="only this part, in pixels")
     add("--scale", type=positive, default=1.0, help="reduce by this factor, such as 0.25")
     add("--encoding", choices=("native", "srgb"), help="for a network: its own kind, or ordinary")
@@ -64,32 +68,6 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     add("--ramp", **numbers("X,Y,X,Y"), help="centres of the end patches of a grey ramp")
     add("--greys", **numbers("V,V,..."), help="the ramp's reflectances, in place of --reference")
     add("--flat", type=Path, metavar="PHOTO", help="a flat field in place of the calibration's")
-    add("--overwrite", action="store_true", help="replace the output")
-
-
-def add_render(parser: ArgumentParser) -> None:
-    """Add the flags of ``render``."""
-    _add_cube(parser)
-    parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .tif file")
-    light = parser.add_mutually_exclusive_group().add_argument
-    light("--illuminant", default="D65", help="A, D50, D65 (default), F2, ..., or a lamp's file")
-    light("--wavelength", type=positive, metavar="NM", help="show this wavelength alone")
-    parser.add_argument("--no-adapt", action="store_true", help="keep the light's colour cast")
-
-
-def add_view(parser: ArgumentParser) -> None:
-    """Add the flags of ``view``."""
-    _add_cube(parser)
-    add = parser.add_argument
-    add("--out", type=Path, metavar="PAGE", help="default: the cube's name with .html")
-    add("--illuminant", action="append", default=[], help="add a name or a lamp's file to the menu")
-
-
-def _add_cube(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("cube", type=Path, metavar="CUBE", help="a .hdr, .tif, .mat or .npy file, or band images")
-    add("--white", type=positive, help="the stored value that stands for 1")
-    add("--wavelengths", **numbers("FIRST,LAST,STEP", positive), help="if the file states none")
     add("--overwrite", action="store_true", help="replace the output")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxspec.cli.columns import align
-from jaxspec.cli.flag_checks import TABLES, cube_settings, refuse
+from jaxspec.cli.flag_checks import cube_settings, refuse
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.configs import override
@@ -21,7 +21,7 @@ def evaluate(args: Namespace) -> None:
     from jaxspec.cli.score_table import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
 
-    refuse(args, ("reference", "view", "white", "full_scale"), "a calibration")
+    refuse(args, ("reference", "view", "white", "condition", "full_scale"), "a calibration")
     options = _scoring_options(args) | {
         key: vars(args)[key] for key in ("robustness", "other_camera")
     }
@@ -54,18 +54,21 @@ def prepare(args: Namespace) -> None:
 
 def simulate(args: Namespace) -> None:
     """Write pictures, or a pairs table."""
+    from jaxspec.io.cubes.formats import names_cube
     from jaxspec.workflows.simulate import Exposure, simulate_pictures, simulate_table
 
     exposure = Exposure(**{field.name: vars(args)[field.name] for field in fields(Exposure)})
-    if not any(path.suffix.lower() in TABLES for path in args.inputs):
+    if all(map(names_cube, args.inputs)):
+        refuse(args, ("condition",), "a table")
         written = simulate_pictures(args.inputs, args.out, exposure, **cube_settings(args))
         made = f"{len(written)} picture{'s' * (len(written) > 1)}"
     elif len(args.inputs) > 1:
-        raise InputError("give a table on its own")
+        raise InputError("give cubes and folders, or one table on its own")
     else:
         refuse(args, ("wavelengths",), "cubes")
-        spectra = simulate_table(args.inputs[0], args.out, exposure, args.white, args.overwrite)
-        made = f"readings of {len(spectra.names)} spectra"
+        options = args.white, args.condition, args.overwrite
+        pairs = simulate_table(args.inputs[0], args.out, exposure, *options)
+        made = f"readings of {len(pairs.spectra.names)} spectra"
     print(f"{args.out}: {made}, simulated by {args.recipe}; linear, with no gamma")
 
 

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
+from jaxspec.cli import file_parser
 from jaxspec.cli.flag_types import numbers, positive
 
 _RECIPES = ("ntire2020_clean", "ntire2020_real_world", "ntire2022")
@@ -48,7 +49,7 @@ def add_simulate(parser: ArgumentParser) -> None:
     """Add the flags of ``simulate``."""
     add = parser.add_argument
     add("inputs", type=Path, nargs="+", metavar="INPUT", help="cubes, folders, or a spectra table")
-    add("--out", type=Path, required=True, help="a picture, a folder, or for a table a .csv file")
+    add("--out", type=Path, required=True, help="a picture, a folder, or a table")
     add("--recipe", choices=_RECIPES, default=_RECIPES[0], help="default: ntire2020_clean")
     add("--camera", metavar="NAME_OR_FILE", help="default: CIE 1964 if Clean, else nikon_5100")
     add("--illuminant", metavar="NAME_OR_FILE", help="the light on reflectances (default: flat)")
@@ -56,13 +57,8 @@ def add_simulate(parser: ArgumentParser) -> None:
     add("--jpeg", type=int, metavar="QUALITY", help="0 for none (default: the recipe's)")
     add("--gain", type=positive, default=1.0, help="multiply the exposure, such as by 2")
     add("--seed", type=int, default=0, help="of the noise")
-    add("--white", type=positive, help="the stored value that stands for 1")
-    add(
-        "--wavelengths",
-        **numbers("FIRST,LAST,STEP", positive),
-        help="if a cube states none (400,700,10)",
-    )
-    add("--overwrite", action="store_true", help="replace the output")
+    file_parser.add_condition(parser)
+    file_parser.add_reading(parser, " (default: 400,700,10)")
 
 
 def _add_cache(parser: ArgumentParser) -> None:

@@ -17,13 +17,14 @@ from jaxspec.datasets.scenes import Scene, content_hash, sketch_of
 from jaxspec.datasets.simulated import simulate_picture
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
+from jaxspec.io.cubes.reading import Hints
 from jaxspec.runs.atomic import atomic_path, write_json
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 4
+_REVISION = 5
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def _load(
     """Keep the cube once, and beside it each picture that is asked for."""
 
     def decode() -> tuple[np.ndarray, dict[str, Any]]:
-        cube, name = source.read_cube(wavelength_range(*preparation.wavelengths), preparation.white)
+        assumed = wavelength_range(*preparation.wavelengths)
+        cube, name = source.read_cube(Hints(assumed, preparation.white, True, "--config.data."))
         bands, sketch = cube.wavelengths.tolist(), sketch_of(cube.values)
         return cube.values, {"name": name, "wavelengths": bands, "sketch": sketch}
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.io import band_images, cubes, images
+from jaxspec.io import images
+from jaxspec.io.cubes import band_images, formats
 
 _PICTURE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 # What may stand beside a split's name, as in Train_Spec or rgb-test.
@@ -32,8 +33,9 @@ def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
     Unless they are to be ``paired``, a cube may have any number of pictures, and gets none.
     """
     files = below(root)
-    cube_files = [path for path in files if path.suffix.lower() in cubes.FORMATS]
-    pictures = [path for path in files if path.suffix.lower() in images.SUFFIXES]
+    cube_files = list(filter(formats.holds_cube, files))
+    others = sorted(set(files) - set(cube_files))
+    pictures = [path for path in others if path.suffix.lower() in images.SUFFIXES]
     candidates = _candidates(root, cube_files, pictures)
     pairs = _pair(candidates) if paired else {}
     scenes = [
@@ -48,7 +50,7 @@ def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
             scenes.append(SceneFiles("/".join(parts), folder))
     if not scenes:
         raise InputError(
-            f"{root} holds no scenes: .npy, .mat or .hdr cubes, or folders of band images"
+            f"{root} holds no scenes: .hdr, .tif, .mat, .npy or .npz cubes, or band images"
         )
     return sorted(scenes, key=lambda scene: scene.cube)
 

@@ -1,14 +1,16 @@
 """Where a scene comes from, before it is decoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxspec.io import cubes, images
-from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.io import images
+from jaxspec.io.cubes import formats
+from jaxspec.io.cubes.reading import Hints, cube_shape, open_cube
+from jaxspec.spectra.containers import Cube
 
 SPLITS = ("train", "valid", "test")
 SPLIT_NAMES = {
@@ -39,8 +41,8 @@ class Source(Protocol):
     def bytes_needed(self) -> int:
         """Estimate the size of the cube and the picture in float32."""
 
-    def read_cube(self, wavelengths: Wavelengths, white: float | None) -> tuple[Cube, str]:
-        """Return the cube as `jaxspec.io.cubes.read_cube` does, and any name stored with it."""
+    def read_cube(self, hints: Hints) -> tuple[Cube, str]:
+        """Return the cube in about 0..1, and any name stored with it."""
 
     def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
         """Return the picture's stored values."""
@@ -59,7 +61,7 @@ class SceneFiles:
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""
-        return [self.white, *map(stamp, cubes.source_files(self.cube))]
+        return [self.white, *map(stamp, formats.source_files(self.cube))]
 
     def picture_stamp(self) -> Any:
         """Identify the picture, or return None if there is none."""
@@ -67,17 +69,17 @@ class SceneFiles:
 
     def bytes_needed(self) -> int:
         """Return the size of the cube and the picture in float32."""
-        height, width, bands = cubes.cube_shape(self.cube)
+        height, width, bands = cube_shape(self.cube)
         return 4 * height * width * (bands + 3)
 
-    def read_cube(self, wavelengths: Wavelengths, white: float | None) -> tuple[Cube, str]:
+    def read_cube(self, hints: Hints) -> tuple[Cube, str]:
         """Return the cube, and no other name."""
-        return cubes.read_cube(self.cube, wavelengths, white or self.white), ""
+        return open_cube(self.cube, replace(hints, white=hints.white or self.white)).whole(), ""
 
     def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
         """Return the picture's stored values."""
         assert self.picture is not None
-        return images.read_colour(self.picture)
+        return images.read_colour(self.picture).pixels
 
 
 def stamp(path: Path) -> list[Any]:

@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from jaxtyping import Shaped
 
 from jaxspec.datasets.sources import SPLIT_NAMES, stamp
 from jaxspec.errors import InputError
-from jaxspec.io.cubes import as_cube
-from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.io.cubes.reading import Hints, checked
+from jaxspec.io.cubes.stored import Stored
+from jaxspec.spectra.containers import Cube
 
 INFO, _FEATURES = "dataset_info.json", "features.json"
 _PICTURES = ("rgb", "image")
@@ -50,13 +51,18 @@ class Record:
         """Return its share of the files, which is too little if they are compressed."""
         return self.size
 
-    def read_cube(self, wavelengths: Wavelengths, white: float | None) -> tuple[Cube, str]:
+    def read_cube(self, hints: Hints) -> tuple[Cube, str]:
         """Return the cube, and the example's ``name`` if it has one."""
-        example, white = self.example(self.index), 1.0 if self.scaled else white
+        example, hints = (
+            self.example(self.index),
+            replace(hints, white=1.0) if self.scaled else hints,
+        )
         stated = np.array(example["wavelengths"], float) if "wavelengths" in example else None
         name = example.get("name", "")
         name = name.decode(errors="replace") if isinstance(name, bytes) else str(name)
-        return as_cube(Path(name or self.name), example["cube"], stated, wavelengths, white), name
+        return checked(
+            Path(name or self.name), Stored(example["cube"], stated), hints
+        ).whole(), name
 
     def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
         """Return the picture's stored values."""

@@ -7,11 +7,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables import read_readings
+from jaxspec.io.tables import reading
+from jaxspec.io.tables.headings import channel
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Spectra
 
-SUFFIXES = (".json", ".csv", ".tsv", ".npz")
+SUFFIXES = (".json", ".npz", *reading.SUFFIXES)
 
 
 def load_camera(name: str | Path) -> Spectra:
@@ -21,7 +22,7 @@ def load_camera(name: str | Path) -> Spectra:
 
 
 def read_camera(path: Path) -> Spectra:
-    """Return R, G and B from rawtoaces' JSON, NTIRE's npz, or a table of ``wavelength,R,G,B``."""
+    """Return R, G and B from rawtoaces' JSON, NTIRE's npz, or a table of three curves."""
     read = {".json": _read_json, ".npz": _read_npz}.get(path.suffix.lower(), _read_table)
     wavelengths, values = read(path)
     order = np.argsort(wavelengths)
@@ -53,13 +54,13 @@ def _read_npz(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    labels, cameras = read_readings(path, "wavelength")
-    if len(cameras) > 1:
-        raise InputError(f"{path} holds {len(cameras)} cameras; give each a file of its own")
-    wavelengths = []
-    for label in labels:
-        try:
-            wavelengths.append(float(label.lower().removesuffix("nm").replace(",", ".")))
-        except ValueError:
-            raise InputError(f"{path}: {label!r} is not a wavelength in nm") from None
-    return np.array(wavelengths), next(iter(cameras.values()))
+    curves = reading.read_curves(path)
+    if len(curves.names) != 3:
+        raise InputError(f"{path} holds {len(curves.names)} curves; a camera's file holds 3")
+    letters = [found[1] for name in curves.names if (found := channel(name))]
+    if sorted(letters) == sorted("RGB"):
+        return curves.wavelengths, curves.values[[letters.index(c) for c in "RGB"]].T
+    # Under other names, red is the curve that lies at the longest wavelengths.
+    weights = curves.values.clip(0) ** 2
+    centres = weights @ curves.wavelengths / np.maximum(weights.sum(1), 1e-300)
+    return curves.wavelengths, curves.values[np.argsort(-centres)].T

@@ -1,6 +1,7 @@
 """A photograph with what its file says of it. RAW files are developed, always in one way."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,9 @@ import imagecodecs
 import numpy as np
 import rawpy
 from jaxtyping import Shaped
-from PIL import Image, UnidentifiedImageError
 
 from jaxspec.errors import InputError
-from jaxspec.io import images
+from jaxspec.io import images, limits
 
 RAW_SUFFIXES = (
     *(".3fr", ".arw", ".cr2", ".cr3", ".dng", ".iiq", ".nef"),
@@ -46,21 +46,31 @@ class Photograph:
 
 
 def read_photograph(path: Path) -> Photograph:
-    """Read a JPEG, PNG, TIFF or BMP file, or develop a RAW one."""
-    raw = path.suffix.lower() in RAW_SUFFIXES
-    with path.open("rb") as file:
-        pixels, exposure = _develop(path) if raw else (images.read_colour(path), None)
-        tags = exifread.process_file(file, details=False, extract_thumbnail=False)
+    """Read a picture, or develop a RAW file."""
+    tags = _read_exif(path)
     camera = str(tags.get("Image Model", "")).strip() or None
-    if raw:
+    if path.suffix.lower() in RAW_SUFFIXES:
+        pixels, exposure = _develop(path)
         return Photograph(str(path), pixels, True, camera, exposure)
+    pixels, profile = images.read_colour(path)
+    # Cameras mark Adobe RGB in this way, and embed no profile.
+    if not profile and str(tags.get("Interoperability InteroperabilityIndex")) == "R03":
+        profile = imagecodecs.cms_profile("adobergb")
     settings = (_number(tags, name) for name in ("ExposureTime", "ISOSpeedRatings", "FNumber"))
-    return Photograph(str(path), pixels, False, camera, _exposure(*settings), _profile(path, tags))
+    return Photograph(str(path), pixels, False, camera, _exposure(*settings), profile)
+
+
+def _read_exif(path: Path) -> dict[str, Any]:
+    """Return no tags where an editor has spoilt them, which leaves the picture as good."""
+    with path.open("rb") as file, suppress(Exception):
+        return exifread.process_file(file, details=False, extract_thumbnail=False)
+    return {}
 
 
 def _develop(path: Path) -> tuple[np.ndarray, float | None]:
     try:
         with rawpy.imread(str(path)) as raw:
+            limits.check_shape(path, (raw.sizes.height, raw.sizes.width))
             # Nothing here may depend on the picture, or chart and object would differ.
             pixels = raw.postprocess(
                 output_color=rawpy.ColorSpace.raw,
@@ -84,17 +94,7 @@ def _exposure(seconds: float, iso: float, f_number: float) -> float | None:
 
 
 def _number(tags: dict[str, Any], name: str) -> float:
-    values = tags[f"EXIF {name}"].values if f"EXIF {name}" in tags else []
-    # A setting that the camera does not know is 0/0.
-    return float(np.ravel(values[0])[0]) if values and getattr(values[0], "denominator", 1) else 0.0
-
-
-def _profile(path: Path, tags: dict[str, Any]) -> bytes | None:
-    try:
-        with Image.open(path) as image:
-            embedded = image.info.get("icc_profile")
-    except UnidentifiedImageError:  # Floating-point TIFF.
-        embedded = None
-    # Cameras mark Adobe RGB in this way, and embed no profile.
-    adobe = str(tags.get("Interoperability InteroperabilityIndex")) == "R03"
-    return embedded or (imagecodecs.cms_profile("adobergb") if adobe else None)
+    # A setting that the camera does not know is absent, or 0/0.
+    with suppress(LookupError, ValueError, TypeError, ZeroDivisionError):
+        return max(0.0, float(np.ravel(tags[f"EXIF {name}"].values[0])[0]))
+    return 0.0

@@ -4,11 +4,10 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from jaxspec.errors import InputError
-from jaxspec.io.cube_sets import StoredCube
+from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.spectra.colorimetry import srgb_encode, srgb_matrix
-from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands
+from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands, interpolation
 
-_STRIP_VALUES = 2**23
 _LEVELS = 2**16 - 1
 # Beyond these, colour-matching functions are small enough for a cube's end values to stand in.
 _NEEDED_NM = (450, 650)
@@ -29,8 +28,7 @@ def one_wavelength(cube: StoredCube, wavelength: float) -> UInt8[np.ndarray, "he
     bands = cube.wavelengths
     if not bands[0] <= wavelength <= bands[-1]:
         raise InputError(f"{cube.name} has {describe_bands(bands)}, and so not {wavelength:g} nm")
-    weights = np.array([[np.interp(wavelength, bands, row)] for row in np.eye(len(bands))])
-    return _project(cube, weights)[..., 0]
+    return _project(cube, interpolation(bands, np.array([float(wavelength)])))[..., 0]
 
 
 def shows_colour(wavelengths: Wavelengths) -> bool:
@@ -41,12 +39,11 @@ def shows_colour(wavelengths: Wavelengths) -> bool:
 def _project(
     cube: StoredCube, matrix: Float[np.ndarray, "bands channels"]
 ) -> UInt8[np.ndarray, "height width channels"]:
-    height, width, bands = cube.values.shape
+    height, width, _ = cube.values.shape
     encoded = np.round(255 * srgb_encode(np.arange(_LEVELS + 1) / _LEVELS)).astype(np.uint8)
-    weights = (matrix * _LEVELS / cube.white).astype(np.float32)
+    weights = (matrix * _LEVELS).astype(np.float32)
     picture = np.empty((height, width, matrix.shape[1]), np.uint8)
-    step = max(1, _STRIP_VALUES // (width * bands))
-    for top in range(0, height, step):
-        linear = np.nan_to_num(cube.values[top : top + step] @ weights).clip(0, _LEVELS)
-        picture[top : top + step] = encoded[np.round(linear).astype(np.uint16)]
+    for part in cube.strips():
+        linear = np.nan_to_num(cube.rows(part) @ weights).clip(0, _LEVELS)
+        picture[part] = encoded[np.round(linear).astype(np.uint16)]
     return picture

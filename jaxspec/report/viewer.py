@@ -2,12 +2,13 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.io.cube_sets import StoredCube
+from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.report.pages import fill
 from jaxspec.report.pictures import shows_colour
 from jaxspec.spectra.colorimetry import srgb_matrix
@@ -28,12 +29,12 @@ def build_page(cube: StoredCube, lights: Mapping[str, Spectra]) -> str:
     while -(-height // block) * -(-width // block) * planes > _MOST_VALUES:
         block += 1
     layers = {
-        name: _reduce(layer, block, np.add)
-        if name == "uncertainty"
-        else _reduce(layer, block, np.maximum)
+        name: _reduce(
+            layer.__getitem__, height, block, np.add if name == "uncertainty" else np.maximum
+        )
         for name, layer in cube.layers.items()
     }
-    values = _reduce(cube.values, block, np.add) / cube.white
+    values = _reduce(cube.rows, height, block, np.add)
     matrices = {
         name: [
             srgb_matrix(cube.wavelengths, light, adapt).round(7).tolist() for adapt in (False, True)
@@ -41,7 +42,7 @@ def build_page(cube: StoredCube, lights: Mapping[str, Spectra]) -> str:
         for name, light in lights.items()
     }
     data = {
-        "name": cube.name,
+        "name": Path(cube.name).name,
         "size": [height, width],
         "block": block,
         "wavelengths": cube.wavelengths.tolist(),
@@ -53,13 +54,15 @@ def build_page(cube: StoredCube, lights: Mapping[str, Spectra]) -> str:
     return fill("viewer.html", data=data, notes=cube.notes)
 
 
-def _reduce(values: np.ndarray, block: int, combine: np.ufunc) -> np.ndarray:
+def _reduce(
+    read: Callable[[slice], np.ndarray], height: int, block: int, combine: np.ufunc
+) -> np.ndarray:
     """Return each block's mean, for `np.add`, or its largest value, for `np.maximum`."""
-    starts = np.arange(0, values.shape[1], block)
-    widths = np.diff(starts, append=values.shape[1]).reshape(-1, *[1] * (values.ndim - 2))
     rows = []
-    for top in range(0, len(values), block):
-        strip = np.nan_to_num(values[top : top + block].astype(np.float32), posinf=0, neginf=0)
+    for top in range(0, height, block):
+        strip = np.nan_to_num(read(slice(top, top + block)).astype(np.float32), posinf=0, neginf=0)
+        starts = np.arange(0, strip.shape[1], block)
+        widths = np.diff(starts, append=strip.shape[1]).reshape(-1, *[1] * (strip.ndim - 2))
         row = combine.reduceat(combine.reduce(strip), starts)
         rows.append(row / (len(strip) * widths) if combine is np.add else row)
     return np.array(rows, np.float32)

@@ -10,6 +10,7 @@ import jax
 from orbax.checkpoint import v1 as ocp
 
 from jaxspec.errors import DivergedError, InputError
+from jaxspec.runs.atomic import writing_to
 
 FOLDER = "checkpoints"
 _METRIC = "validation_error"
@@ -38,7 +39,8 @@ class Checkpoints:
             raise DivergedError(f"the validation error is not finite at step {step}")
         metrics: Any = None if validation_error is None else {_METRIC: float(validation_error)}
         # A copy, since Orbax adds the metrics to the dictionary that it is given.
-        self._checkpointer.save_checkpointables(step, dict(trees), metrics=metrics, force=True)
+        with writing_to(Path(self._checkpointer.directory)):
+            self._checkpointer.save_checkpointables(step, dict(trees), metrics=metrics, force=True)
 
     def load(self, step: int, like: dict[str, Any]) -> dict[str, Any]:
         """Load the trees named in ``like``, with its shapes, onto its devices."""

@@ -74,7 +74,10 @@ def claim_workdir(
                 else:
                     refuse_changes(path, saved, record, free_keys)
             if not others:
-                patterns = ("", *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/")))
+                patterns = (
+                    "",
+                    *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/", "*/*/")),
+                )
                 _delete([draft for at in patterns for draft in path.glob(f"{at}{DRAFT_PREFIX}*")])
             write_json(path / _RECORD, record)
         yield

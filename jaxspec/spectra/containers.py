@@ -7,6 +7,8 @@ from jaxtyping import Float
 
 from jaxspec.errors import InputError
 
+_SAME_NM = 0.01
+
 Wavelengths = Float[np.ndarray, " bands"]
 """Band centres in nm, ascending."""
 
@@ -21,9 +23,23 @@ def describe_bands(wavelengths: Wavelengths) -> str:
     return f"{len(wavelengths)} bands, {wavelengths[0]:g}-{wavelengths[-1]:g} nm"
 
 
+def even_step(wavelengths: Wavelengths) -> float | None:
+    """Return the bands' spacing in nm, if it is even to 0.01 nm."""
+    even, step = np.linspace(wavelengths[0], wavelengths[-1], len(wavelengths), retstep=True)
+    return float(step) if len(even) > 1 and same_bands(wavelengths, even) else None
+
+
 def same_bands(first: Wavelengths, second: Float[np.ndarray, " others"]) -> bool:
     """Say whether two sets of bands agree to 0.01 nm."""
-    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=0.01)
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=_SAME_NM)
+
+
+def interpolation(
+    wavelengths: Wavelengths, wanted: Float[np.ndarray, " wanted"]
+) -> Float[np.ndarray, "bands wanted"]:
+    """Return the matrix that interpolates linearly to bands within the range of the given ones."""
+    _check_inside(wavelengths, wanted)
+    return np.array([np.interp(wanted, wavelengths, band) for band in np.eye(len(wavelengths))])
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,8 @@ class Spectra:
 
     def resample(self, wavelengths: Wavelengths, outside: float | None = None) -> "Spectra":
         """Interpolate linearly. Bands beyond the measured ones get ``outside``, or are refused."""
-        first, last = self.wavelengths[[0, -1]]
-        if outside is None and (wavelengths[0] < first or wavelengths[-1] > last):
-            raise InputError(
-                f"the spectra cover {first:g}-{last:g} nm and are not extrapolated to "
-                f"{wavelengths[0]:g}-{wavelengths[-1]:g} nm; ask for bands inside their range"
-            )
+        if outside is None:
+            _check_inside(self.wavelengths, wavelengths)
         rows = [
             np.interp(wavelengths, self.wavelengths, row, outside, outside) for row in self.values
         ]
@@ -71,6 +83,14 @@ class Pairs:
     spectra: Spectra
     readings: dict[str, Float[np.ndarray, "samples 3"]]
     simulated: bool = False
+
+
+def _check_inside(measured: np.ndarray, wanted: np.ndarray) -> None:
+    if wanted[0] < measured[0] - _SAME_NM or wanted[-1] > measured[-1] + _SAME_NM:
+        raise InputError(
+            f"the spectra cover {measured[0]:g}-{measured[-1]:g} nm and are not extrapolated to "
+            f"{wanted[0]:g}-{wanted[-1]:g} nm; ask for bands inside their range"
+        )
 
 
 def _check_bands(values: np.ndarray, wavelengths: Wavelengths) -> None:

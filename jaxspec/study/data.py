@@ -13,7 +13,8 @@ from jaxspec.datasets import chips
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
 from jaxspec.io import cameras as camera_files
-from jaxspec.io.tables import guess_full_scale, read_table
+from jaxspec.io.tables.reading import read_table
+from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.regression.readings import group_duplicates
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Pairs, Spectra, wavelength_range
@@ -46,8 +47,10 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     bands, wanted = config.data.wavelengths, [str(choice) for choice in config.cameras]
     if source is None:
         pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
+    elif isinstance(source, Pairs):
+        pairs = source
     else:
-        pairs = source if isinstance(source, Pairs) else read_table(Path(source), config.data.white)
+        pairs = read_table(Path(source), config.data.white, config.data.condition)
     hashes = {name: content_hash(values) for name, values in pairs.readings.items()}
     scales = {name: guess_full_scale(values) for name, values in pairs.readings.items()}
     if not pairs.readings:
@@ -96,6 +99,8 @@ def _expand(entry: str) -> list[list[str]]:
     if entry in colour_tables.CAMERAS or not path.is_dir():
         return [[entry] if path.is_file() else entry.split("+")]
     files = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
-    if not (found := [[str(f)] for f in files if f.suffix.lower() in camera_files.SUFFIXES]):
+    # Beside cameras, a .txt file is their licence or their notes.
+    suffixes = set(camera_files.SUFFIXES) - {".txt"}
+    if not (found := [[str(file)] for file in files if file.suffix.lower() in suffixes]):
         raise InputError(f"{path} holds no camera's .json or .csv file")
     return found

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -89,7 +90,7 @@ def train_network(
                     report(step - 1)
                     validating = step % config.validate_every == 0 or step == steps
                     overdue = time.monotonic() - saved_at >= config.save_every_seconds
-                    overdue, preempted = agreed(step, overdue, notice.is_set())
+                    overdue, preempted = agreed(step, overdue, bool(notice))
                     saving = validating or overdue or preempted
                     metrics = {}
                     if saving or step % config.log_every == 0 or step == 1:
@@ -103,8 +104,9 @@ def train_network(
                         _save(checkpoints, step, state, metrics.get("valid_mrae"))
                         saved_at = time.monotonic()
                     if preempted and step < steps:
-                        raise PreemptedError(
-                            f"told to stop; step {step} is saved, and the same command resumes"
+                        saved = f"step {step} is saved, and the same command resumes"
+                        raise (KeyboardInterrupt if signal.SIGINT in notice else PreemptedError)(
+                            saved
                         )
             except DivergedError as error:
                 kept = checkpoints.latest()

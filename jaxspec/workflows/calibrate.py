@@ -14,13 +14,15 @@ from jaxspec.capture.observations import Observation, describe_cameras, read_pat
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores, score_pairs
-from jaxspec.io.tables import guess_full_scale, read_table
+from jaxspec.io.tables.pairing import TwoTables, read_pairs
+from jaxspec.io.tables.reading import TableHints
+from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.models import calibration_folder
 from jaxspec.models.calibrated import CalibratedModel, check_method, fit_calibration
 from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
 from jaxspec.regression.selection import AUTO
 from jaxspec.report.calibration import Findings, write_report
-from jaxspec.runs.atomic import atomic_folder
+from jaxspec.runs.atomic import atomic_files
 from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows.chart_data import MATCHED, UNMATCHED, hashes, observe_or_show, unclipped
@@ -37,26 +39,27 @@ class Calibrated:
 
 
 def calibrate(
-    source: str | Path | Pairs | Plan,
+    source: str | Path | TwoTables | Pairs | Plan,
     out: str | Path,
     method: str = AUTO,
     white: float | None = None,
+    condition: str | None = None,
     full_scale: float | None = None,
     overwrite: bool = False,
 ) -> Calibrated:
     """Fit a model, and write it with its report.
 
     Args:
-        source: A pairs table, `Pairs`, or a `Plan` of photographs.
+        source: A pairs table, `TwoTables`, `Pairs`, or a `Plan` of photographs.
         out: The model folder.
         method: ``auto``, or one of `jaxspec.regression.selection.METHODS`.
-        white: The stored value that stands for a reflectance of 1; by default 1, or 100 if the
-            values can only be percentages.
+        white: The stored value that stands for a reflectance of 1, where that is in doubt.
+        condition: Which of the spectra's measurement conditions or sheets.
         full_scale: The reading in a table that stands for a photograph's largest value; by default
             1, 255 or 65535, whichever first holds them all.
         overwrite: Replace the calibration that ``out`` holds.
     """
-    out = Path(out)
+    out, hints = Path(out), TableHints(white, condition)
     check_method(method)
     _check_out(out, overwrite)
     charts: list[Observation] = []
@@ -64,7 +67,7 @@ def calibrate(
     clipped: list[str] = []
     if isinstance(source, Plan):
         charts, checks = (
-            observe_or_show(one, white, out) for one in (source.charts, source.checks)
+            observe_or_show(one, hints, out) for one in (source.charts, source.checks)
         )
         fitted = np.vstack([one.chart.colours for one in charts])
         if any(one.chart.is_among(fitted) for one in checks):
@@ -75,7 +78,7 @@ def calibrate(
         pairs, clipped = unclipped(read_patches(charts, cameras))
         data = hashes(charts)
     else:
-        table = source if isinstance(source, Pairs) else read_table(Path(source), white)
+        table = read_pairs(source, hints)
         cameras, pairs = _scale_table(table, full_scale)
         data = hashes(table)
     logger.info("fitting %s to %d samples", method, len(pairs.spectra.values))
@@ -90,7 +93,9 @@ def calibrate(
         clipped=clipped,
     )
     about = _describe(model, findings, cameras, charts, data)
-    with atomic_folder(out, last=DESCRIPTION) as draft:
+    # Again, since another command may have written there meanwhile.
+    _check_out(out, overwrite)
+    with atomic_files(out, last=DESCRIPTION) as draft:
         calibration_folder.save_calibration(draft, about, model)
         write_report(draft, findings, [*charts, *checks])
     return Calibrated(model, findings)
@@ -109,11 +114,6 @@ def _check_out(out: Path, overwrite: bool) -> None:
 
 
 def _scale_table(table: Pairs, full_scale: float | None) -> tuple[dict[str, Camera], Pairs]:
-    if not table.readings:
-        raise InputError(
-            "the table has spectra but no readings; add columns R,G,B, or give the chart's "
-            "photograph first and this table as --reference"
-        )
     scales = {name: full_scale or guess_full_scale(x) for name, x in table.readings.items()}
     readings = {name: x / scales[name] for name, x in table.readings.items()}
     return {name: Camera(scale) for name, scale in scales.items()}, replace(

@@ -14,7 +14,8 @@ from jaxspec.capture.observations import Observation, Patches, observe
 from jaxspec.capture.plan import Shot
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
-from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.io.tables.headings import UNNAMED_CAMERA
+from jaxspec.io.tables.reading import TableHints
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.calibration_folder import Calibration
 from jaxspec.report.overlay import draw_overlay
@@ -28,10 +29,10 @@ _ABOVE_SCALE, _BELOW_SCALE = 1.5, 0.008
 _Item = TypeVar("_Item")
 
 
-def observe_or_show(shots: Sequence[Shot], white: float | None, beside: Path) -> list[Observation]:
+def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> list[Observation]:
     """Find the charts. Where one is refused, draw what was tried next to ``beside``."""
     try:
-        return observe(shots, white)
+        return observe(shots, hints)
     except ChartError as error:
         if error.closest is None:
             raise

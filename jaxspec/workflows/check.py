@@ -11,7 +11,8 @@ from jaxspec.capture.observations import read_patches, shared_bands
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError, naming
 from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
-from jaxspec.io.tables import read_table
+from jaxspec.io.tables.pairing import TwoTables, read_pairs
+from jaxspec.io.tables.reading import TableHints
 from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.models.description import distinct_folders
 from jaxspec.models.ensembles import check_same_bands, describe_mean
@@ -58,24 +59,28 @@ class Check:
 
 def check(
     model: str | Path | Sequence[str | Path],
-    data: str | Path | Pairs | Plan,
+    data: str | Path | TwoTables | Pairs | Plan,
     match: bool = True,
     allow_seen: bool = False,
     white: float | None = None,
+    condition: str | None = None,
     full_scale: float | None = None,
 ) -> Check:
     """Score a folder from ``calibrate`` or ``grid``; or several, each alone and as their mean.
 
     Args:
         model: The folder or folders.
-        data: A pairs table, `Pairs`, or a `Plan` whose charts are scored.
+        data: A pairs table, `TwoTables`, `Pairs`, or a `Plan` whose charts are scored.
         match: Take each photograph's tones from its own greys.
         allow_seen: Do not refuse the data that the model was fitted to.
         white: The stored value that stands for a reflectance of 1.
+        condition: Which of the spectra's measurement conditions or sheets.
         full_scale: The largest possible reading of a table; by default as in the calibration.
     """
     each = {
-        folder: _check_one(folder, data, match, allow_seen, white, full_scale)
+        folder: _check_one(
+            folder, data, match, allow_seen, TableHints(white, condition), full_scale
+        )
         for folder in distinct_folders(model)
     }
     first, *others = checks = list(each.values())
@@ -97,10 +102,10 @@ def check(
 
 def _check_one(
     model: Path,
-    data: str | Path | Pairs | Plan,
+    data: str | Path | TwoTables | Pairs | Plan,
     match: bool,
     allow_seen: bool,
-    white: float | None,
+    hints: TableHints,
     full_scale: float | None,
 ) -> Check:
     about, calibrated = load_calibration(model)
@@ -109,7 +114,7 @@ def _check_one(
     same_chart = repeated = False
     if isinstance(data, Plan):
         shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
-        observations = chart_data.observe_or_show(shots, white, model)
+        observations = chart_data.observe_or_show(shots, hints, model)
         patches = read_patches(observations, cameras, calibrated.wavelengths, match)
         everything, matched = patches.pairs, patches.matched
         hashes = chart_data.hashes(observations)
@@ -117,9 +122,7 @@ def _check_one(
         fitted = np.reshape([colour for one in about.charts for colour in one["colours"]], (-1, 3))
         same_chart = any(one.chart.is_among(fitted) for one in observations)
     else:
-        table = data if isinstance(data, Pairs) else read_table(Path(data), white)
-        if not table.readings:
-            raise InputError(f"{data} has spectra but no readings; it needs the columns R,G,B too")
+        table = read_pairs(data, hints)
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
         with naming(model):
             readings = chart_data.table_readings(table.readings, cameras, full_scale)

@@ -8,7 +8,7 @@ from jaxtyping import UInt8
 
 from jaxspec.errors import InputError
 from jaxspec.io import images
-from jaxspec.io.cube_sets import StoredCube, open_cube_set
+from jaxspec.io.cubes.reading import Hints, StoredCube, open_cube
 from jaxspec.io.lamps import load_light
 from jaxspec.report import pictures, viewer
 from jaxspec.runs.atomic import atomic_path, check_replaceable
@@ -83,7 +83,7 @@ def _open(
     cube: str | Path | Cube, white: float | None, wavelengths: Wavelengths | None
 ) -> StoredCube:
     if not isinstance(cube, Cube):
-        return open_cube_set(Path(cube), white, wavelengths)
+        return open_cube(Path(cube), Hints(wavelengths, white))
     # A `Reconstruction` has both.
     layers, notes = getattr(cube, "layers", {}), getattr(cube, "notes", {})
-    return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, layers, notes)
+    return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, None, layers, notes)

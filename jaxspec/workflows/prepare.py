@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from jaxspec.datasets.tfds_builder import SpectralScenes
 from jaxspec.datasets.tfds_records import INFO
 from jaxspec.errors import InputError
-from jaxspec.runs.atomic import atomic_folder
+from jaxspec.runs.atomic import atomic_files
 from jaxspec.training.config import check_data
 from jaxspec.workflows.scene_data import training_splits
 
@@ -34,7 +34,7 @@ def prepare(
     if (out / INFO).exists() and not overwrite:
         raise InputError(f"{out} holds a data set; choose another folder or pass --overwrite")
     splits = training_splits(config.data.to_dict(), data, cache)
-    with atomic_folder(out, INFO) as draft:
+    with atomic_files(out, INFO) as draft:
         built = SpectralScenes(splits, draft / "work").prepare()
         for file in built.iterdir():
             shutil.move(file, draft)

@@ -11,9 +11,11 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
-from jaxspec.io import cube_sets, photographs
+from jaxspec.io import photographs
+from jaxspec.io.cubes import writing
+from jaxspec.io.cubes.formats import FORMATS
 from jaxspec.io.photographs import Photograph, read_photograph
-from jaxspec.io.tables import UNNAMED_CAMERA
+from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, describe_bands
 from jaxspec.workflows.recovery.job import Job, Options
@@ -61,14 +63,14 @@ def reconstruct_to_files(
 ) -> None:
     """Write each picture's cube to the path that is its key, in memory that its size does not set.
 
-    The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat`` or ``.npy``.
+    The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat``, ``.npy`` or ``.npz``.
     A picture that is refused does not stop the others.
     """
     inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
     for out in pictures:
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
-        cube_sets.check_target(out, overwrite)
+        writing.check_target(out, overwrite)
     recovery = load_recovery(model, Options(**options))
     refusals = []
     for out, picture in pictures.items():
@@ -89,7 +91,7 @@ def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, P
     """Name the cube of each photograph: ``out`` for a single file, else a file inside ``out``."""
     if len(inputs) == 1 and not inputs[0].is_dir() and not out.is_dir():
         return {out: inputs[0]}
-    if out.suffix.lower() in cube_sets.FORMATS or out.is_file():
+    if out.suffix.lower() in FORMATS or out.is_file():
         raise InputError(f"for several photographs --out is a folder, with --format; not {out}")
     files = [
         file for path in inputs for file in (_photographs_in(path) if path.is_dir() else [path])
@@ -100,7 +102,7 @@ def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, P
         raise InputError("--out must be another folder than that of the photographs")
     named = {out / f"{file.stem}{suffix}": file for file in files}
     # The user never typed these names, so not even --overwrite may replace another's file.
-    if taken := [path for path in named if cube_sets.is_stranger(path)]:
+    if taken := [path for path in named if writing.is_stranger(path)]:
         raise InputError(f"{taken[0]} exists and is not a reconstruction; choose another --out")
     return named
 
@@ -113,13 +115,13 @@ def _photographs_in(folder: Path) -> list[Path]:
 
 
 def _write(job: Job, out: Path) -> None:
-    target = cube_sets.Target(out, job.size, job.wavelengths, job.layers)
-    target.check_room()
+    target = writing.Target(out, job.size, job.wavelengths, job.layers)
+    target.check_room(", or use --crop or --scale")
     height, width = job.size
     bands, size = describe_bands(job.wavelengths), f"{target.bytes / 1e6:,.1f} MB"
     logger.info("%s: %dx%d, %s, %s; %s", out, width, height, bands, size, job.notes["label"])
     done, flagged = 0, dict.fromkeys(set(job.layers) - {"uncertainty"}, 0)
-    with cube_sets.write_cube_set(target, job.notes) as write, progress("rows", height) as report:
+    with writing.write_cube(target, job.notes) as write, progress("rows", height) as report:
         for spectra, layers in job.strips:
             write(spectra, layers)
             flagged = {name: n + int(np.count_nonzero(layers[name])) for name, n in flagged.items()}

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,21 +10,22 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxspec.errors import InputError, naming
-from jaxspec.io.tables import guess_full_scale, read_readings
-from jaxspec.io.written_tables import write_table
+from jaxspec.io.tables.reading import Readings, read_readings
+from jaxspec.io.tables.scales import guess_full_scale
+from jaxspec.io.tables.writing import check_out, write_pairs, write_sheet
 from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.description import CALIBRATION, distinct_folders, read_description
 from jaxspec.models.ensembles import check_same_bands
-from jaxspec.runs.atomic import check_replaceable
+from jaxspec.runs.atomic import atomic_files
 from jaxspec.spectra.colorimetry import srgb_decode
-from jaxspec.spectra.containers import Spectra, Wavelengths
+from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
 from jaxspec.workflows import chart_data
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.recovery.loading import Models
 from jaxspec.workflows.recovery.pixels import UNCALIBRATED
 
-_Readings = dict[str, Float[np.ndarray, "samples 3"]]
+_DECIMALS = 6
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ def reconstruct_table(
     out: str | Path | None = None,
     full_scale: float | None = None,
     encoding: str | None = None,
+    condition: str | None = None,
     overwrite: bool = False,
 ) -> Spectra:
     """Return the spectra of a table's readings.
@@ -49,38 +52,43 @@ def reconstruct_table(
         table: Columns ``R,G,B``, or ``NAME_R,NAME_G,NAME_B`` for each of the model's cameras.
         model: A model that is not spatial, or several to be averaged; by default the readings are
             sRGB.
-        out: A ``.csv`` file for the spectra. A calibration's intervals go to another beside it.
+        out: A table for the spectra. A calibration's intervals go to a CSV file beside it.
         full_scale: The largest possible reading; by default as in the calibration.
         encoding: For a model from ``train``, ``native`` or ``srgb``.
+        condition: Which of the table's sheets or conditions.
         overwrite: Replace those files.
     """
-    outputs = [] if out is None else _outputs(Path(out), Path(table), overwrite)
-    names, readings = read_readings(Path(table))
+    for path in () if out is None else (Path(out), _intervals_file(Path(out))):
+        check_out(path, Path(table), overwrite)
+    names, readings = read_readings(Path(table), condition)
     if model is None:
         recovered = _from_srgb(readings, full_scale)
     else:
         recovered = _from_folders(distinct_folders(model), readings, full_scale, encoding)
-    headings = [f"{nm:g}" for nm in recovered.wavelengths]
-    if outputs:
-        write_table(outputs[0], names, dict(zip(headings, recovered.spectra.T, strict=True)))
-        if recovered.half_widths is None:
-            outputs[1].unlink(missing_ok=True)
-        else:
-            widths = dict(zip(headings, recovered.half_widths.T, strict=True))
-            write_table(outputs[1], names, {"outside_gamut": recovered.outside_gamut, **widths})
-    return Spectra(recovered.spectra, recovered.wavelengths, names)
+    spectra = Spectra(recovered.spectra, recovered.wavelengths, names)
+    if out is not None:
+        _write(Path(out), spectra, recovered)
+    return spectra
 
 
-def _outputs(out: Path, table: Path, overwrite: bool) -> list[Path]:
-    if out.suffix.lower() != ".csv" or out.resolve() == table.resolve():
-        raise InputError(f"for a table, --out must be another .csv file, not {out}")
-    outputs = [out, out.with_suffix(".uncertainty.csv")]
-    for path in outputs:
-        check_replaceable(path, overwrite)
-    return outputs
+def _intervals_file(out: Path) -> Path:
+    return out.with_suffix(".uncertainty.csv")
 
 
-def _from_srgb(readings: _Readings, full_scale: float | None) -> _Recovered:
+def _write(out: Path, spectra: Spectra, recovered: _Recovered) -> None:
+    def rounded(values: np.ndarray) -> Spectra:
+        return replace(spectra, values=values.round(_DECIMALS))
+
+    with atomic_files(out.parent, last=out.name) as draft:
+        write_pairs(draft / out.name, Pairs(rounded(spectra.values), {}))
+        if recovered.half_widths is not None:
+            flags = {"outside_gamut": recovered.outside_gamut}
+            write_sheet(_intervals_file(draft / out.name), rounded(recovered.half_widths), flags)
+    if recovered.half_widths is None:
+        _intervals_file(out).unlink(missing_ok=True)
+
+
+def _from_srgb(readings: Readings, full_scale: float | None) -> _Recovered:
     model, encoded = DefaultModel.load(), _of_one_camera(readings, full_scale)
     logger.info("%s", UNCALIBRATED)
     spectra = np.asarray(model.formula(srgb_decode(encoded)).spectra, float)
@@ -88,7 +96,7 @@ def _from_srgb(readings: _Readings, full_scale: float | None) -> _Recovered:
 
 
 def _from_folders(
-    folders: list[Path], readings: _Readings, full_scale: float | None, encoding: str | None
+    folders: list[Path], readings: Readings, full_scale: float | None, encoding: str | None
 ) -> _Recovered:
     members = {
         folder: _from_calibration(folder, readings, full_scale)
@@ -123,14 +131,14 @@ def _from_run(
     return _Recovered(cube.wavelengths, spectra, None, np.zeros(len(values), bool))
 
 
-def _of_one_camera(readings: _Readings, full_scale: float | None) -> Float[np.ndarray, "samples 3"]:
+def _of_one_camera(readings: Readings, full_scale: float | None) -> Float[np.ndarray, "samples 3"]:
     if len(readings) > 1:
         raise InputError("readings from several cameras need a --model from calibrate")
     (values,) = readings.values()
     return chart_data.scaled(values, full_scale, guess_full_scale(values))
 
 
-def _from_calibration(folder: Path, readings: _Readings, full_scale: float | None) -> _Recovered:
+def _from_calibration(folder: Path, readings: Readings, full_scale: float | None) -> _Recovered:
     about, saved = load_calibration(folder)
     with naming(folder):
         inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)

@@ -13,12 +13,14 @@ from jaxspec.datasets.scenes import content_hash
 from jaxspec.datasets.simulated import build_simulator, noise_source
 from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
-from jaxspec.io import cube_sets, cubes, images
-from jaxspec.io.tables import read_table
-from jaxspec.io.written_tables import write_table
+from jaxspec.io import images
+from jaxspec.io.cubes.reading import Hints, open_cube
+from jaxspec.io.tables.headings import UNNAMED_CAMERA
+from jaxspec.io.tables.reading import read_table
+from jaxspec.io.tables.writing import WITH_READINGS, check_out, write_pairs
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, Spectra, Wavelengths, wavelength_range
+from jaxspec.spectra.containers import Cube, Pairs, Spectra, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
 from jaxspec.training.defaults import scene_config
 
@@ -62,17 +64,19 @@ def simulate(
 
 
 def simulate_table(
-    table: Path, out: Path, exposure: Exposure, white: float | None = None, overwrite: bool = False
-) -> Spectra:
+    table: str | Path,
+    out: str | Path,
+    exposure: Exposure,
+    white: float | None = None,
+    condition: str | None = None,
+    overwrite: bool = False,
+) -> Pairs:
     """Write a pairs table: the spectra of ``table``, with their readings in 0..255."""
-    if out.suffix.lower() != ".csv" or out.resolve() == table.resolve():
-        raise InputError(f"for a table, --out is another .csv file; not {out}")
-    check_replaceable(out, overwrite)
-    spectra = read_table(table, white).spectra
-    columns = dict(zip("RGB", simulate(spectra, exposure).T, strict=True))
-    bands = zip((f"{nm:g}" for nm in spectra.wavelengths), spectra.values.T, strict=True)
-    write_table(out, spectra.names, columns | dict(bands))
-    return spectra
+    check_out(Path(out), Path(table), overwrite, WITH_READINGS)
+    spectra = read_table(Path(table), white, condition).spectra
+    pairs = Pairs(spectra, {UNNAMED_CAMERA: simulate(spectra, exposure).astype(float)}, True)
+    write_pairs(Path(out), pairs)
+    return pairs
 
 
 def simulate_pictures(
@@ -104,11 +108,9 @@ def simulate_pictures(
 
 def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | None) -> Cube:
     usual = wavelength_range(*scene_config().data.wavelengths)
-    stored = cube_sets.open_cube_set(
-        scene.cube, white or scene.white, usual if wavelengths is None else wavelengths
-    )
-    bands = stored.wavelengths
-    return cubes.as_cube(scene.cube, stored.values, bands, bands, stored.white)
+    assumed = wavelengths is None
+    hints = Hints(usual if assumed else wavelengths, white or scene.white, assumed)
+    return open_cube(scene.cube, hints).whole()
 
 
 def _write(target: Path, cube: Cube, exposure: Exposure) -> None:
@@ -126,7 +128,7 @@ def _name_pictures(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path,
     found = [scene for path in inputs for scene in _scenes_in(path)]
     if out.suffix.lower() in images.SUFFIXES and len(found) == 1:
         return {out: found[0]}
-    if out.suffix.lower() in (*images.SUFFIXES, ".csv") or out.is_file():
+    if out.suffix.lower() in (*images.SUFFIXES, *WITH_READINGS) or out.is_file():
         raise InputError(f"--out is a folder, or for one cube a picture; not {out}")
     targets = {out / f"{scene.name}{suffix}": scene for scene in found}
     if len(targets) < len(found):

@@ -9,7 +9,7 @@ from jaxspec.capture.charts import Chart, ChartError, locate
 from jaxspec.capture.greys import find_known_chart
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph, read_photograph
-from jaxspec.io.tables import read_table
+from jaxspec.io.tables.reading import read_table
 from jaxspec.spectra.containers import Spectra
 from tests import photographs as simulated
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxspec.io.cube_sets import open_cube_set
+from jaxspec.io.cubes.reading import Hints, open_cube
 from jaxspec.spectra.colour_tables import colour_science
 from tests import photographs as simulated
 
@@ -107,7 +107,7 @@ def test_a_network_takes_an_ordinary_photograph_in_tiles(run, trained):
     Image.new("RGB", (70, 40), (150, 150, 150)).save("grey.png")
     command = "reconstruct", "grey.png", "--model", trained, "--out", "a.mat", "--tile", 32
     assert run(*command, "--encoding", "srgb")[0] == 0
-    cube = open_cube_set(Path("a.mat"))
+    cube = open_cube(Path("a.mat"), Hints())
     assert (cube.values.shape, cube.notes["tile"]) == ((40, 70, 7), 32)
     assert cube.values.mean() == pytest.approx(0.305, rel=0.2)
 

@@ -81,7 +81,7 @@ def test_simulate_writes_a_pairs_table(run, tmp_path, rng):
     np.testing.assert_array_equal(table[["R", "G", "B"]], expected)
     np.testing.assert_allclose(table.iloc[:, 3:], spectra, atol=1e-6)
     assert "no neighbouring" in run("simulate", "in.csv", "--jpeg", "80", "--out", "b.csv")[2]
-    assert "another .csv" in run("simulate", "in.csv", "--out", "in.csv", "--overwrite")[2]
+    assert "input itself" in run("simulate", "in.csv", "--out", "in.csv", "--overwrite")[2]
 
 
 def test_simulate_compresses_once_and_replaces_nothing(run, scene_folder):

@@ -3,7 +3,7 @@ import numpy as np
 from jaxspec.datasets.checks import check_splits
 from jaxspec.datasets.chips import munsell_chips
 from jaxspec.datasets.synthetic import synthetic_splits
-from jaxspec.io.tables import read_table
+from jaxspec.io.tables.reading import read_table
 from jaxspec.spectra.recipes import Simulator
 from tests.builders import WAVELENGTHS
 

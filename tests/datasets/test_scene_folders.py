@@ -134,7 +134,11 @@ def test_every_faulty_scene_is_named_at_once(tmp_path):
     np.save(paths[2], 100 * np.load(paths[2]))
     with pytest.raises(InputError) as refusal:
         load(folder)
-    faults = ["0_0: its picture is transposed", "0_1.npy is cut short", "0_2.npy has values up to"]
+    faults = [
+        "0_0: its picture is transposed",
+        "0_1.npy is damaged or cut short",
+        "0_2.npy has values up to",
+    ]
     faults += ["0_3: its picture does not resemble", "0_4: its picture has red and blue"]
     for line, fault in zip(str(refusal.value).splitlines(), faults, strict=True):
         assert fault in line

@@ -4,7 +4,7 @@ import pytest
 from jaxspec.datasets import chips
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import score_pairs
-from jaxspec.io.tables import read_table
+from jaxspec.io.tables.reading import read_table
 from jaxspec.models.calibrated import fit_calibration
 from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.models.default import DefaultModel

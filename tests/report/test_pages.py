@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from jaxspec.io.cube_sets import StoredCube
+from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.report import viewer
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows.calibrate import calibrate

@@ -1,0 +1,1 @@
+"""Cubes on disk. Each format's module has ``read``, and most have ``writer``."""

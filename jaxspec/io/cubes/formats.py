@@ -1,0 +1,67 @@
+"""Which module reads or writes a cube, and which files belong to one."""
+
+import json
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jaxspec.errors import InputError
+from jaxspec.io.cubes import band_images, envi, mat, npy, npz, tiff
+
+FORMATS = {".hdr": envi, ".tif": tiff, ".tiff": tiff, ".mat": mat, ".npy": npy, ".npz": npz}
+LAYERS = {"uncertainty": "<f4", "clipped": "u1", "outside_gamut": "u1"}
+"""Each layer's type on disk. A mask is 255 where it holds."""
+
+
+def names_cube(path: Path) -> bool:
+    """Say whether a user's input is to be read as a cube."""
+    return path.is_dir() or path.suffix.lower() in FORMATS or envi.header_of(path) is not None
+
+
+def holds_cube(path: Path) -> bool:
+    """Say whether a file that lies among pictures is a cube."""
+    reader = FORMATS.get(path.suffix.lower())
+    return tiff.holds_cube(path) if reader is tiff else reader is not None
+
+
+def reader_of(given: Path) -> tuple[ModuleType, Path]:
+    """Return the module for a cube, with the file or folder that it takes."""
+    given.stat()
+    if given.is_dir():
+        if band_images.band_files(folder := band_images.innermost(given)):
+            return band_images, folder
+    elif (path := envi.header_of(given) or given).suffix.lower() in FORMATS:
+        return FORMATS[path.suffix.lower()], path
+    raise InputError(
+        f"{given} is no cube; give a .hdr, .tif, .mat, .npy or .npz file, or band images"
+    )
+
+
+def source_files(given: Path) -> list[Path]:
+    """List the files that hold a cube's values and wavelengths."""
+    reader, path = reader_of(given)
+    if reader is band_images:
+        return list(band_images.band_files(path).values())
+    others = [path.with_suffix(end) for end in envi.DATA_SUFFIXES] if reader is envi else []
+    others += [other.with_suffix(other.suffix.upper()) for other in others]
+    return [path, *(other for other in [sidecar(path), *others] if other.is_file())]
+
+
+def sidecar(path: Path) -> Path:
+    """Return the JSON file that belongs to a cube."""
+    return path.with_suffix(".json")
+
+
+def layer_file(path: Path, name: str) -> Path:
+    """Return the file of one of `LAYERS`."""
+    return path.with_name(f"{path.stem}.{name}.tif")
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    """Return what the `sidecar` holds, or nothing if there is none."""
+    if path.is_dir() or not sidecar(path).is_file():
+        return {}
+    try:
+        return {**json.loads(sidecar(path).read_bytes())}
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{sidecar(path)} is not a JSON object; mend it or remove it") from error

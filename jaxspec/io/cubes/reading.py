@@ -1,0 +1,167 @@
+"""Any supported cube, checked and put in the order height x width x ascending bands."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from jaxspec.errors import InputError, blaming
+from jaxspec.io import limits
+from jaxspec.io.cubes import formats, tiff
+from jaxspec.io.cubes.stored import Stored, in_nm
+from jaxspec.io.images import full_scale
+from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands
+
+# Highlights pass 1, but a scene whose mean does is in other units.
+_LARGEST_MEAN = 1.0
+_LARGEST_12_BIT = 4095
+_SAMPLED_ROWS, _STRIP_VALUES = 64, 2**23
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of a cube, where its file does not."""
+
+    wavelengths: Wavelengths | None = None
+    white: float | None = None
+    """The stored value that stands for 1. It overrules the file."""
+    assumed: bool = False
+    """Whether the wavelengths may be just a default."""
+    prefix: str = "--"
+    """Of the flags that give these."""
+
+
+@dataclass(frozen=True)
+class StoredCube:
+    """A cube that may be larger than memory. ``values / white`` is in about 0..1."""
+
+    name: str
+    values: Shaped[np.ndarray, "height width bands"]
+    wavelengths: Wavelengths
+    white: float
+    ignored: float | None = None
+    layers: Mapping[str, Shaped[np.ndarray, "height width"]] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def rows(self, part: slice) -> Float[np.ndarray, "rows width bands"]:
+        """Return float32 in about 0..1, with NaN where there is no data."""
+        stored = self.values[part]
+        rows = np.divide(stored, self.white, dtype=np.float32, order="C", subok=False)
+        if self.ignored is not None:
+            rows[(stored == self.ignored).all(2)] = np.nan
+        return rows
+
+    def strips(self) -> Iterator[slice]:
+        """Yield parts for `rows` that together are the cube, each of a modest size."""
+        step = max(1, _STRIP_VALUES // self.values[0].size)
+        return (slice(top, top + step) for top in range(0, len(self.values), step))
+
+    def whole(self) -> Cube:
+        """Read it all, and refuse gaps."""
+        limits.check_memory(Path(self.name), 4 * self.values.size)
+        if not np.isfinite(values := self.rows(slice(None))).all():
+            raise InputError(
+                f"{self.name} holds values that are NaN, infinite or marked as missing"
+            )
+        return Cube(values, self.wavelengths)
+
+
+def cube_shape(given: Path) -> tuple[int, ...]:
+    """Return the size of each of the three axes, reading as little as the format allows."""
+    reader, path = formats.reader_of(given)
+    _check_shape(path, shape := reader.shape(path))
+    return shape
+
+
+def open_cube(given: Path, hints: Hints, counts: bool = False) -> StoredCube:
+    """Open a file, or a folder of band images, with what lies beside it.
+
+    With ``counts``, values whose white is not stated stay as they are, in whatever range.
+    """
+    reader, path = formats.reader_of(given)
+    stored, notes = reader.read(path), formats.read_notes(path)
+    if stored.wavelengths is None and "wavelengths" in notes:
+        with blaming(formats.sidecar(path), 'of the form {"wavelengths": [400, 410, ...]}'):
+            stored = stored._replace(wavelengths=in_nm(notes["wavelengths"]))
+    if counts and not path.is_dir():
+        hints = replace(hints, white=hints.white or stored.white or 1.0)
+    cube = checked(path, stored, hints, any_range=counts)
+    files = {name: formats.layer_file(path.resolve(), name) for name in formats.LAYERS}
+    layers = {name: tiff.read(file).values for name, file in files.items() if file.is_file()}
+    for name, layer in layers.items():
+        if layer.shape != cube.values.shape[:2]:
+            raise InputError(f"{files[name]} is not the size of its cube; remove it")
+    return replace(cube, layers=layers, notes=notes)
+
+
+def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -> StoredCube:
+    """Order the axes of what was read from ``path``, and find its white."""
+    _check_shape(path, stored.values.shape)
+    if stored.values.dtype.kind not in "iuf":
+        raise InputError(f"{path} holds {stored.values.dtype} values, not real numbers")
+    values, wavelengths = _bands_last(path, stored, hints)
+    limits.check_shape(path, values.shape)
+    if len(set(wavelengths)) < len(wavelengths):
+        raise InputError(f"{path} lists a wavelength twice")
+    if np.all(np.diff(wavelengths) < 0):
+        values, wavelengths = values[..., ::-1], wavelengths[::-1]
+    elif np.any(np.diff(wavelengths) < 0):  # Two sensors that overlap.
+        limits.check_memory(path, values.nbytes)
+        values, wavelengths = values[..., np.argsort(wavelengths)], np.sort(wavelengths)
+    sample, flag = values[:: max(1, len(values) // _SAMPLED_ROWS)], f"{hints.prefix}white"
+    sample = sample[np.isfinite(sample) & (sample != stored.ignored)]
+    white = hints.white or stored.white or _white_of_type(path, sample, flag)
+    if sample.size and sample.mean(dtype=np.float64) > _LARGEST_MEAN * white and not any_range:
+        raise InputError(
+            f"{path} has values up to {sample.max():g}, not in 0..{white:g}; set {flag} to the "
+            "stored value that stands for 1"
+        )
+    return StoredCube(str(path), values, wavelengths, float(white), stored.ignored)
+
+
+def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
+    if len(shape) != 3 or 0 in shape:
+        raise InputError(f"{path} has shape {shape}; a cube is height x width x bands")
+
+
+def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
+    values, stated = stored.values, stored.wavelengths is not None
+    bands = stored.wavelengths if stated else hints.wavelengths
+    size, cure = "x".join(map(str, values.shape)), f"give {hints.prefix}wavelengths=FIRST,LAST,STEP"
+    if bands is None:
+        raise InputError(f"{path} is {size} and states no wavelengths; {cure}")
+    if len(bands) == values.shape[2]:
+        return values, bands
+    if len(bands) == values.shape[0]:
+        if stated or stored.either_order or not hints.assumed:
+            return np.moveaxis(values, 0, -1), bands
+        raise InputError(
+            f"{path} is {size} and states no wavelengths; its bands seem to come first, so save it "
+            "as height x width x bands"
+        )
+    if stated:
+        raise InputError(f"{path} is {size} (height x width x bands), but lists {len(bands)} bands")
+    raise InputError(
+        f"{path} is {size} (height x width x bands) and states no wavelengths, and "
+        f"{describe_bands(bands)} were assumed; {cure}"
+    )
+
+
+def _white_of_type(path: Path, sample: np.ndarray, flag: str) -> float:
+    if sample.dtype.kind in "iu" and sample.dtype.itemsize > 2:
+        raise InputError(f"{path} holds {sample.dtype.name} counts; set {flag}")
+    if sample.dtype.kind == "i":
+        raise InputError(f"{path} holds signed counts; set {flag}, to 10000 for instance")
+    if (
+        sample.dtype.kind == "u"
+        and sample.itemsize == 2
+        and 0 < sample.max(initial=0) <= _LARGEST_12_BIT
+    ):
+        raise InputError(
+            f"{path} has 16-bit values that stop at {sample.max()}, so it is either very dark or "
+            f"from a sensor of fewer bits; set {flag}, to 65535 or 4095 for instance"
+        )
+    return full_scale(sample)

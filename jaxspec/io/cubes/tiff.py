@@ -1,0 +1,110 @@
+"""A cube as a TIFF file with a sample or a page a band, and a layer as a grey one."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from jaxspec.errors import InputError
+from jaxspec.io import limits
+from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored, from_labels, in_nm
+from jaxspec.io.cubes.strips import Write, appending
+from jaxspec.io.images import open_tiff
+from jaxspec.spectra.containers import Wavelengths
+
+_ROWS_A_STRIP = 16
+_GDAL_METADATA = 42112
+
+
+def holds_cube(path: Path) -> bool:
+    """Tell a cube from a picture. A damaged file counts as a cube, so that it is reported."""
+    try:
+        with open_tiff(path) as file:
+            size, page = _shape(file), file.pages.first
+            coloured = page.photometric in (
+                tifffile.PHOTOMETRIC.RGB,
+                tifffile.PHOTOMETRIC.SEPARATED,
+            )
+            return len(size) == 3 and min(size) >= FEWEST_BANDS and not coloured
+    except InputError:
+        return True
+
+
+def shape(path: Path) -> tuple[int, ...]:
+    """Return the array's shape without reading the values."""
+    with open_tiff(path) as file:
+        return _shape(file)
+
+
+def read(path: Path) -> Stored:
+    """Map the values, or unpack them. Wavelengths are as jaxspec, GDAL or ImageJ states them."""
+    with open_tiff(path) as file:
+        series = file.series[0]
+        if _is_stack(file):
+            limits.check_memory(path, series.nbytes * len(file.series))
+            values = np.stack([one.asarray() for one in file.series], -1)
+        elif series.dataoffset is None:
+            limits.check_memory(path, series.nbytes)
+            values = series.asarray()
+        else:
+            values = tifffile.memmap(path, mode="r")
+        # Only an array that tifffile stored as it was given may have either order.
+        if series.axes[1:] == "YX" and not (file.is_shaped and series.axes[0] == "Q"):
+            values = np.moveaxis(values, 0, -1)
+        return Stored(values, _wavelengths(file), either_order=series.axes.startswith("Q"))
+
+
+@contextmanager
+def writer(
+    path: Path, size: tuple[int, int], wavelengths: Wavelengths, label: str
+) -> Iterator[Write]:
+    """Write float32 values. The image description is JSON, with ``wavelengths`` in nm."""
+    metadata = {"wavelengths": wavelengths.tolist(), "label": label}
+    with array_writer(path, (*size, len(wavelengths)), "<f4", metadata) as write:
+        yield write
+
+
+@contextmanager
+def array_writer(
+    path: Path, shape: tuple[int, ...], dtype: str, metadata: dict[str, Any]
+) -> Iterator[Write]:
+    """Write any array whose first axes are height and width. A large one becomes BigTIFF."""
+    place = tifffile.imwrite(
+        path,
+        shape=shape,
+        dtype=dtype,
+        byteorder="<",
+        photometric="minisblack",
+        planarconfig="contig" if len(shape) > 2 else None,
+        rowsperstrip=_ROWS_A_STRIP,
+        metadata=metadata,
+        returnoffset=True,
+    )
+    assert place is not None
+    with path.open("r+b") as file:
+        file.seek(place[0])
+        yield appending(file, dtype)
+
+
+def _is_stack(file: tifffile.TiffFile) -> bool:
+    """Say whether the bands were written one at a time, each as an image of its own."""
+    kinds = {(one.shape, one.dtype) for one in file.series}
+    return len(file.series) > len(kinds) == 1 and file.series[0].ndim == 2
+
+
+def _shape(file: tifffile.TiffFile) -> tuple[int, ...]:
+    return (*file.series[0].shape, *[len(file.series)] * _is_stack(file))
+
+
+def _wavelengths(file: tifffile.TiffFile) -> np.ndarray | None:
+    if listed := (file.shaped_metadata or [{}])[0].get("wavelengths"):
+        return in_nm(listed)
+    gdal = str(file.pages.first.tags.valueof(_GDAL_METADATA, ""))
+    if listed := re.findall(r'(?i)name="wavelength" sample="\d+"[^>]{0,80}>([\d.]+)', gdal):
+        return in_nm(listed)
+    described = re.findall(r'role="description">([^<]*)', gdal)
+    return from_labels(described or (file.imagej_metadata or {}).get("Labels", []))

@@ -1,0 +1,63 @@
+"""Choosing among the sheets or the measurement conditions in one file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from jaxspec.errors import InputError
+from jaxspec.io.tables.table import Table
+
+EVERY = "all"
+
+_KNOWN = r"(M[0-3]|SC[IE]|SPIN|SPEX|INC(?:LUDED)?|EXC(?:LUDED)?)"
+_VALUE = re.compile(rf"(?:.*[-_ (\[])?{_KNOWN}[)\]]?", re.IGNORECASE)
+# Alone, M1 and M2 are the names of a chart's patches.
+_IN_NAME = re.compile(rf".+[-_ (\[]{_KNOWN}[)\]]?", re.IGNORECASE)
+_HEADING = re.compile(r"(?:meas\w*\.?[ _])?(?:condition|geometry|mode|filter)", re.IGNORECASE)
+
+
+def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
+    """Return the samples of the condition that is ``wanted``, or of the only one."""
+    if wanted == EVERY and len(tables) == 1:
+        return tables[0]
+    choices = {}
+    for table in tables:
+        for condition, part in _split(table).items():
+            name = table.source.name if len(tables) > 1 else ""
+            choices[f"{name} {condition}".strip() or table.source.condition] = part
+    if len(choices) == 1 and (not wanted or "" in choices):
+        return next(iter(choices.values()))
+    word = (wanted or "").lower()
+    exact = [name for name in choices if name.lower() == word]
+    if len(found := exact or [name for name in choices if word in name.lower()]) == 1:
+        return choices[found[0]]
+    listed = ", ".join(map(repr, list(choices)[:12]))
+    if wanted:
+        raise InputError(f"{path} has no one condition or sheet {wanted!r}; it has {listed}")
+    every = f", or {EVERY}" * (len(tables) == 1)
+    raise InputError(
+        f"{path} holds several conditions or sheets; give --condition one of {listed}{every} (for "
+        "grid, --config.data.condition; for a lamp or a camera, first convert the file)"
+    )
+
+
+def _split(table: Table) -> dict[str, Table]:
+    for column in sorted(table.labels, key=lambda column: column in table.name_columns):
+        values = _conditions_in(table, column)
+        if len(set(values)) > 1:
+            return {
+                one: table.take([index for index, value in enumerate(values) if value == one])
+                for one in dict.fromkeys(values)
+            }
+    return {"": table}
+
+
+def _conditions_in(table: Table, column: int) -> list[str]:
+    """Return each sample's condition, or nothing if this column is not about them."""
+    texts = table.texts(column)
+    pattern = _IN_NAME if column in table.name_columns else _VALUE
+    matches = [pattern.fullmatch(text[-80:]) for text in texts]
+    if all(matches):
+        return [match[1].upper() for match in matches if match]
+    recur = all(texts) and min(Counter(texts).values()) > 1
+    return texts if recur and _HEADING.fullmatch(table.header[column]) else []

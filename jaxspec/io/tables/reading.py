@@ -1,0 +1,107 @@
+"""Spectra, pairs and readings from a table in any of the formats."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+from jaxspec.io import limits
+from jaxspec.io.tables import cgats, conditions, delimited, layout, scales
+from jaxspec.io.tables.cells import Cells
+from jaxspec.io.tables.table import Table
+from jaxspec.spectra.containers import Pairs, Spectra
+
+_WORKBOOKS, _CXF = (".xlsx", ".xlsm"), (".cxf", ".mxf", ".xml")
+_OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
+_TEXTS = (".csv", ".tsv", ".txt", ".cgats", ".it8", ".ti3", ".cie", ".sp")
+SUFFIXES = (*_TEXTS, *_WORKBOOKS, *_CXF, *_OTHER_WORKBOOKS)
+"""By which a command knows a table from a picture. Text is read under any name."""
+
+# Beside spectra, these are what a printer was sent, or are computed from the spectra.
+_NO_CAMERAS = ("rgb", "srgb")
+
+Readings = dict[str, Float[np.ndarray, "samples 3"]]
+"""By camera."""
+
+
+class TableHints(NamedTuple):
+    """What the user says of a table, where its file does not; see `read_table`."""
+
+    white: float | None = None
+    condition: str | None = None
+
+
+def read_table(path: Path, white: float | None = None, condition: str | None = None) -> Pairs:
+    """Read reflectances in about 0..1, with any readings that stand beside them.
+
+    Args:
+        path: Delimited text, an Excel workbook, CGATS or CxF3; see docs/formats.md.
+        white: The stored value that stands for 1, where neither the file nor its values say.
+        condition: Which of several measurement conditions or sheets.
+    """
+    return pairs_of(open_spectra(path, condition), white)[0]
+
+
+def read_curves(path: Path) -> Spectra:
+    """Read spectra whose scale does not matter, such as a lamp's, as they are stored."""
+    return open_spectra(path).spectra()
+
+
+def read_readings(path: Path, condition: str | None = None) -> tuple[tuple[str, ...], Readings]:
+    """Return the names in a table, and each camera's readings. It need hold no spectra."""
+    table = open_readings(path, condition)
+    return table.names(), table.readings()
+
+
+def pairs_of(table: Table, white: float | None, or_lamp: bool = False) -> tuple[Pairs, float]:
+    """Return a table's reflectances and readings, and the white that it was divided by."""
+    spectra = table.spectra()
+    white = white or scales.find_white(table, spectra.values, or_lamp)
+    readings = {name: x for name, x in table.readings().items() if name.lower() not in _NO_CAMERAS}
+    return Pairs(replace(spectra, values=spectra.values / white), readings), white
+
+
+def open_spectra(path: Path, condition: str | None = None) -> Table:
+    """Find a file's spectra."""
+    if tables := _find(path, layout.find_spectra):
+        return conditions.choose(path, tables, condition)
+    raise InputError(
+        f"{path} holds no spectra; they need wavelengths in nm, such as 400,410,420, along a "
+        "header or down a column"
+    )
+
+
+def open_readings(path: Path, condition: str | None = None) -> Table:
+    """Find a file's readings."""
+    if tables := _find(path, layout.find_readings):
+        return conditions.choose(path, tables, condition)
+    raise InputError(f"{path} holds no readings; they need a header such as id,R,G,B")
+
+
+def _find(path: Path, search: Callable[[Cells], Table | None]) -> list[Table]:
+    limits.check(path, path.stat().st_size, limits.TABLE_BYTES, "bytes")
+    suffix = path.suffix.lower()
+    # These two libraries take a while to import.
+    if suffix in _WORKBOOKS:
+        from jaxspec.io.tables import xlsx
+
+        return [table for sheet in xlsx.read(path) if (table := search(sheet))]
+    if suffix in _CXF:
+        from jaxspec.io.tables import cxf
+
+        return [table for part in cxf.read(path) if (table := search(part))]
+    if suffix in _OTHER_WORKBOOKS:
+        raise InputError(f"{path} is a kind of workbook that is not read; save it as .xlsx or CSV")
+    # Instruments write a degree sign in any encoding. Only a name that is spoilt is refused.
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if cgats.START.search(text):
+        return [table for part in cgats.read(path, text) if (table := search(part))]
+    if table := next(filter(None, map(search, delimited.splittings(path, text))), None):
+        return [table]
+    if "\0" in text:
+        raise InputError(f"{path} is not a UTF-8 text table; save it as 'CSV UTF-8'")
+    return []

@@ -1,0 +1,155 @@
+"""A header and one row a sample, whichever way round the file had them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.errors import InputError
+from jaxspec.io import limits
+from jaxspec.io.tables import headings
+from jaxspec.io.tables.cells import Cells, is_decimal, number
+from jaxspec.spectra.containers import Spectra
+
+# What a spreadsheet leaves of a number, or a wavelength that is mistyped or has words around it.
+_DAMAGED = re.compile(r"|nan|inf|n/a|#.*|.*\b[3-9][\do][\do]\b.*", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:grand )?totals?|sum|mean|average|avg|std(?: ?dev)?|sd", re.IGNORECASE)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff\u2028\u2029]+")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every row is as long as the header."""
+
+    source: Cells
+    header: list[str]
+    rows: list[list[str]]
+    row_places: list[str]
+    """Where each sample stands in the file, such as ``line 7``."""
+    column_places: list[str]
+    percent: bool = False
+    """Whether a title, a heading or a row of units says so."""
+
+    @cached_property
+    def bands(self) -> dict[int, float]:
+        """The wavelength of each column that has one."""
+        return headings.bands(self.header)
+
+    @cached_property
+    def cameras(self) -> dict[str, list[int]]:
+        """Each camera's columns of R, G and B."""
+        found = headings.channels(self.header)
+        for camera, letters in found.items():
+            if sorted(letter for letter, _ in letters) != sorted("RGB"):
+                names = ", ".join(self.header[column] for _, column in letters)
+                raise self.error(f"{camera} needs R, G and B once each, but has {names}")
+        return {camera: [dict(letters)[c] for c in "RGB"] for camera, letters in found.items()}
+
+    @cached_property
+    def labels(self) -> list[int]:
+        """The columns of neither bands nor readings."""
+        numeric = {*self.bands, *(column for three in self.cameras.values() for column in three)}
+        return [column for column in range(len(self.header)) if column not in numeric]
+
+    @cached_property
+    def name_columns(self) -> list[int]:
+        """The columns that could name the samples, the likeliest first."""
+        filled = [column for column in self.labels if any(self.texts(column))]
+        named = [column for column in filled if headings.says_name(self.header[column])]
+        worded = [c for c in named if not all(text.isdigit() for text in self.texts(c))]
+        first = [c for c in filled[:1] if c == self.labels[0] and not self._is_measured(c)]
+        return list(dict.fromkeys([*worded, *named, *first]))
+
+    def texts(self, column: int) -> list[str]:
+        """Return a column as text that is safe to print."""
+        cells = (_CONTROLS.sub(" ", row[column]).strip() for row in self.rows)
+        return [unicodedata.normalize("NFC", text) for text in cells]
+
+    def names(self) -> tuple[str, ...]:
+        """Return each sample's name, or else its number."""
+        names = self.texts(self.name_columns[0]) if self.name_columns else [""] * len(self.rows)
+        if len(names) > len(set(names)) == 1 and names[0]:
+            # One object, measured in several ways that another column tells apart.
+            others = (self.texts(c) for c in self.labels if not self._is_measured(c))
+            ways = next((texts for texts in others if len(set(texts)) == len(names)), None)
+            names = [f"{names[0]} {way}" for way in ways] if ways else names
+        for place, name in zip(self.row_places, names, strict=True):
+            if "\ufffd" in name:
+                raise self.error(f"the name {name!r} is not UTF-8; save it as 'CSV UTF-8'", place)
+        if len(names) > 2 and _SUMMARY.fullmatch(names[-1].rstrip(":")):
+            fault = f"{names[-1]!r} seems to sum up the samples; remove it, or rename it"
+            raise self.error(fault, self.row_places[-1])
+        return tuple(name or str(index) for index, name in enumerate(names, 1))
+
+    def spectra(self) -> Spectra:
+        """Return the values as stored, in order of wavelength."""
+        limits.check(self.source.place, len(self.bands), limits.BANDS, "bands")
+        if repeated := [nm for nm, count in Counter(self.bands.values()).items() if count > 1]:
+            raise self.error(f"there are two values of each sample for {repeated[0]:g} nm")
+        self._check_headings()
+        ordered = sorted(self.bands, key=self.bands.__getitem__)
+        wavelengths, names = np.array([self.bands[column] for column in ordered]), self.names()
+        return Spectra(self._numbers(ordered), wavelengths, names)
+
+    def readings(self) -> dict[str, Float[np.ndarray, "samples 3"]]:
+        """Return each camera's R, G and B as stored."""
+        return {camera: self._numbers(columns) for camera, columns in self.cameras.items()}
+
+    def take(self, indices: Sequence[int]) -> "Table":
+        """Return the table of some samples."""
+        rows, places = [self.rows[i] for i in indices], [self.row_places[i] for i in indices]
+        return replace(self, rows=rows, row_places=places)
+
+    def error(self, fault: str, *places: str) -> InputError:
+        """Return the refusal of something in the file."""
+        return InputError(f"{', '.join([self.source.place, *places])}: {fault}")
+
+    def _is_measured(self, column: int) -> bool:
+        return all(is_decimal(row[column]) for row in self.rows)
+
+    def _numbers(self, columns: list[int]) -> Float[np.ndarray, "samples columns"]:
+        values = np.array([[number(row[column]) for column in columns] for row in self.rows], float)
+        for row, index in np.argwhere(np.isnan(values))[:1].tolist():
+            text = self.rows[row][columns[index]]
+            fault = f"{repr(text[:40]) if text else 'an empty cell'} is not a number"
+            raise self.error(fault, self.row_places[row], self.column_places[columns[index]])
+        if doubtful := self._doubtful_mark:
+            raise doubtful
+        return values
+
+    @cached_property
+    def _doubtful_mark(self) -> InputError | None:
+        """Find a cell such as 1,234 whose mark, by the rest of the table, may part thousands."""
+        numeric = sorted(set(range(len(self.header))) - set(self.labels))
+        texts = [row[column] for row in self.rows for column in numeric]
+        commas = [text for text in texts if "," in text]
+        if not commas:
+            return None
+        all_decimal = len(commas) == len(texts) and self.source.delimiter != ","
+        for marked in ([] if all_decimal else commas, [text for text in texts if "." in text]):
+            if marked and all(map(_THOUSANDS.fullmatch, marked)):
+                row, index = divmod(texts.index(marked[0]), len(numeric))
+                fault = f"{marked[0]!r} is ambiguous; use one decimal mark, and none for thousands"
+                return self.error(fault, self.row_places[row], self.column_places[numeric[index]])
+        return None
+
+    def _check_headings(self) -> None:
+        """Refuse values that are likely to be a band whose heading was lost or mistyped."""
+        first, last = min(self.bands), max(self.bands)
+        for column in self.labels:
+            heading, beside = self.header[column], first - 1 <= column <= last + 1
+            suspect = first < column < last or (beside and _DAMAGED.fullmatch(heading[:80]))
+            cells = [row[column] for row in self.rows]
+            numeric = all(number(text) is not None for text in cells)
+            if suspect and numeric and (column > 0 or any(map(is_decimal, cells))):
+                raise self.error(
+                    f"it holds numbers, but its heading {heading!r} is not a wavelength; correct "
+                    "the heading or remove them",
+                    self.column_places[column],
+                )
