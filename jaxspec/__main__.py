@@ -1,6 +1,6 @@
 """``python -m jaxspec``."""
 
-from jaxspec.cli.main import main
+from jaxspec.cli.main import console
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    console()

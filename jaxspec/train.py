@@ -1,8 +1,6 @@
 """``python -m jaxspec.train``, the same as ``jaxspec train``."""
 
-import sys
-
-from jaxspec.cli.main import main
+from jaxspec.cli.main import console
 
 if __name__ == "__main__":
-    raise SystemExit(main(["train", *sys.argv[1:]]))
+    console(["train"])

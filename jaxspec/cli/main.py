@@ -4,7 +4,9 @@ import io
 import logging
 import signal
 import sys
+import threading
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from tqdm import tqdm
 
@@ -21,20 +23,30 @@ class _AboveProgressBar(logging.Handler):
 
 
 _HANDLER = _AboveProgressBar()
+_NOISY = ("absl", "asyncio", "concurrent.futures")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def console(start: Sequence[str] = ()) -> NoReturn:
+    """Be the process: run its command line, after the words in ``start``, and exit."""
+    # After a fault that is reported in a line, libraries' own clean-up fails at great length.
+    sys.unraisablehook = _ignore_all_but_signals
+    (others := logging.StreamHandler()).addFilter(lambda record: record.name not in _NOISY)
+    logging.getLogger().addHandler(others)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show must not stop the work.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(main([*start, *sys.argv[1:]]))
+
+
+def main(argv: Sequence[str]) -> int:
     """Run a command line and return its exit status."""
     logger = logging.getLogger("jaxspec")
     logger.addHandler(_HANDLER)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal cannot show must not stop the work.
-        sys.stdout.reconfigure(errors="backslashreplace")
     outcome = "nothing is half-written"
     try:
-        args = parse(sys.argv[1:] if argv is None else argv)
+        args = parse(argv)
         outcome = "the same command resumes" if args.command in ("train", "grid") else outcome
         with handling([signal.SIGTERM], _terminate):
             # Imported late, so that --help and a wrong flag are answered without loading JAX.
@@ -49,10 +61,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error), 1)
     except MemoryError as error:
         return _fail(f"out of memory: {str(error) or 'the input is too large for this machine'}", 1)
+    except BrokenPipeError:
+        return 141
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _fail(cause + f"; make room ({outcome})" * (error.errno in FULL_DISK), 1)
     return 0
+
+
+def _ignore_all_but_signals(unraisable: Any) -> None:
+    """Send a signal again if it came during a finaliser, which cannot pass its exception on."""
+    signals = {KeyboardInterrupt: signal.SIGINT, PreemptedError: signal.SIGTERM}
+    if number := signals.get(unraisable.exc_type):
+        threading.Timer(0.05, signal.raise_signal, [number]).start()
 
 
 def _terminate(number: int, frame: object) -> None:

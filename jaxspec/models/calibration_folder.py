@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, blaming
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
 from jaxspec.models.trust import Gamut, Interval
@@ -81,7 +81,7 @@ def load_calibration(folder: Path) -> tuple[Calibration, CalibratedModel]:
     if record["kind"] != CALIBRATION:
         raise InputError(f"{folder} holds a {record['kind']}, not a calibration")
     arrays = {f"@{name}": values for name, values in load_arrays(folder / ARRAYS).items()}
-    try:
+    with blaming(folder / DESCRIPTION, "a calibration's description"):
         tree = jax.tree.map(lambda leaf: arrays.get(leaf, leaf), record.pop("model"))
         about = Calibration(**record)
         members = {
@@ -90,6 +90,6 @@ def load_calibration(folder: Path) -> tuple[Calibration, CalibratedModel]:
         }
         parts = members, Interval(**tree["interval"]), Gamut(**tree["gamut"])
         model = CalibratedModel(np.array(about.wavelengths), tree["white"], tree["gamma"], *parts)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
+        # Arrays that are lost, or are another model's, show only in use.
+        model.formula(np.ones((1, 3 * len(about.cameras))))
     return about, model

@@ -25,7 +25,8 @@ def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / DESCRIPTION).is_file():
         if inner := next(folder.glob(f"models/*/*/{DESCRIPTION}"), None):
             raise InputError(f"{folder} is a grid; name one of its models, such as {inner.parent}")
-        raise InputError(f"{folder} is not a model folder: it has no {DESCRIPTION}")
+        cause = f"it has no {DESCRIPTION}" if folder.exists() else "it does not exist"
+        raise InputError(f"{folder} is not a model folder: {cause}")
     record = read_record(folder / DESCRIPTION)
     if "kind" not in record:
         raise InputError(f"{folder / DESCRIPTION} is damaged: it has no kind")

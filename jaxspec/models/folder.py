@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, blaming
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
 from jaxspec.models.ensembles import check_same_bands
@@ -126,23 +126,20 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     record = read_description(folder)
     if record["kind"] != NETWORK:
         raise InputError(f"{folder} holds a {record['kind']}, not a model from train")
-    try:
+    with blaming(folder / DESCRIPTION, "a model's description"):
         description = Description(**record)
-    except TypeError as error:
-        raise InputError(f"{folder / DESCRIPTION} is damaged: {error}") from error
+        graph, blank = nnx.split(description.build(precision=precision))
+        baseline = AffineModel(np.array(description.baseline, float), description.bands)
     unsaved = UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
     if not (folder / checkpoints.FOLDER).is_dir():
         raise unsaved
 
-    wavelengths = description.bands
-    graph, blank = nnx.split(description.build(precision=precision))
     with checkpoints.open_checkpoints(folder, writer=False) as saved:
         if (latest := saved.latest()) is None:
             raise unsaved
         step = best[0] if (best := saved.best()) else latest
         weights = saved.load(step, {"weights": nnx.to_pure_dict(blank)})["weights"]
-    model = NetworkModel(nnx.merge(graph, weights), wavelengths)
-    baseline = AffineModel(np.array(description.baseline), wavelengths)
+    model = NetworkModel(nnx.merge(graph, weights), description.bands)
     return SavedModel(description, step, latest, model, baseline)
 
 

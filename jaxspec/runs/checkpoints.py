@@ -9,7 +9,7 @@ from typing import Any
 import jax
 from orbax.checkpoint import v1 as ocp
 
-from jaxspec.errors import DivergedError, InputError
+from jaxspec.errors import DivergedError, InputError, blaming
 from jaxspec.runs.atomic import writing_to
 
 FOLDER = "checkpoints"
@@ -39,8 +39,7 @@ class Checkpoints:
             raise DivergedError(f"the validation error is not finite at step {step}")
         metrics: Any = None if validation_error is None else {_METRIC: float(validation_error)}
         # A copy, since Orbax adds the metrics to the dictionary that it is given.
-        with writing_to(Path(self._checkpointer.directory)):
-            self._checkpointer.save_checkpointables(step, dict(trees), metrics=metrics, force=True)
+        self._checkpointer.save_checkpointables(step, dict(trees), metrics=metrics, force=True)
 
     def load(self, step: int, like: dict[str, Any]) -> dict[str, Any]:
         """Load the trees named in ``like``, with its shapes, onto its devices."""
@@ -64,9 +63,12 @@ def open_checkpoints(workdir: Path, *, writer: bool) -> Iterator[Checkpoints]:
         n=1,
         keep_checkpoints_without_metrics=False,
     )
-    with ocp.training.Checkpointer(
-        (workdir / FOLDER).resolve(),
-        preservation_policy=policies.AnyPreservationPolicy([best, policies.LatestN(n=1)]),
-        cleanup_tmp_directories=writer,
-    ) as checkpointer:
-        yield Checkpoints(checkpointer)
+    with writing_to(workdir):
+        with blaming(workdir / FOLDER, "a folder of checkpoints"):
+            checkpointer = ocp.training.Checkpointer(
+                (workdir / FOLDER).resolve(),
+                preservation_policy=policies.AnyPreservationPolicy([best, policies.LatestN(n=1)]),
+                cleanup_tmp_directories=writer,
+            )
+        with checkpointer:
+            yield Checkpoints(checkpointer)

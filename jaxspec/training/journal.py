@@ -1,12 +1,15 @@
 """A run's metrics, written to a JSON Lines file and for TensorBoard."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pandas as pd
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
 from jaxspec.runs.atomic import atomic_path
 
@@ -27,13 +30,18 @@ def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[
     def record(step: int, metrics: dict[str, float]) -> None:
         print(json.dumps({"step": step, **metrics, "synthetic": synthetic}), file=file, flush=True)
         for name, value in metrics.items():
-            board.add_scalar(f"synthetic/{name}" if synthetic else name, value, step)
+            summary = scalar(f"synthetic/{name}" if synthetic else name, value)
+            board.write_event(Event(wall_time=time.time(), step=step, summary=summary))
         board.flush()
 
+    (events := (workdir / EVENTS).resolve()).mkdir(exist_ok=True)
+    # SummaryWriter writes in a thread. On a full disk that dies, and training then waits for ever.
     with (
         path.open("a", encoding="utf-8") as file,
-        SummaryWriter(str((workdir / EVENTS).resolve()), purge_step=resumed_step + 1) as board,
+        closing(EventsWriter(f"{events}/events")) as board,
     ):
+        restart = SessionLog(status=SessionLog.START)
+        board.write_event(Event(wall_time=time.time(), step=resumed_step + 1, session_log=restart))
         yield record
 
 

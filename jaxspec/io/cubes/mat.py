@@ -1,5 +1,8 @@
 """A cube in a MATLAB file, v5 or v7.3, under any name."""
 
+import errno
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +18,7 @@ from jaxspec.io.cubes.strips import Write
 from jaxspec.spectra.containers import Wavelengths
 
 _KIND = "a MATLAB file"
+_SPARE_BYTES = 2**20
 _NUMBERS = ("double", "single", "int", "uint")
 # Text, an unused offset, the version and the byte order.
 _HEADER = b"MATLAB 7.3 MAT-file, written by jaxspec".ljust(116) + bytes(8) + b"\x00\x02IM"
@@ -57,6 +61,12 @@ def writer(
 
         def write(rows: np.ndarray) -> None:
             nonlocal top
+            # Once a write has failed, HDF5 crashes the process. So none may.
+            if (
+                shutil.disk_usage(path).free
+                < 2 * (rows.nbytes + 16 * rows[0].nbytes) + _SPARE_BYTES
+            ):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             cube[:, :, top : top + len(rows)] = rows.T
             top += len(rows)
 

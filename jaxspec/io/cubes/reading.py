@@ -49,7 +49,8 @@ class StoredCube:
     def rows(self, part: slice) -> Float[np.ndarray, "rows width bands"]:
         """Return float32 in about 0..1, with NaN where there is no data."""
         stored = self.values[part]
-        rows = np.divide(stored, self.white, dtype=np.float32, order="C", subok=False)
+        with np.errstate(all="ignore"):
+            rows = np.divide(stored, self.white, dtype=np.float32, order="C", subok=False)
         if self.ignored is not None:
             rows[(stored == self.ignored).all(2)] = np.nan
         return rows
@@ -112,7 +113,8 @@ def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -
         limits.check_memory(path, values.nbytes)
         values, wavelengths = values[..., np.argsort(wavelengths)], np.sort(wavelengths)
     sample, flag = values[:: max(1, len(values) // _SAMPLED_ROWS)], f"{hints.prefix}white"
-    sample = sample[np.isfinite(sample) & (sample != stored.ignored)]
+    sample = sample[np.isfinite(sample)]
+    sample = sample if stored.ignored is None else sample[sample != stored.ignored]
     white = hints.white or stored.white or _white_of_type(path, sample, flag)
     if sample.size and sample.mean(dtype=np.float64) > _LARGEST_MEAN * white and not any_range:
         raise InputError(

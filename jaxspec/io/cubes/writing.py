@@ -39,8 +39,8 @@ class Target:
         folder = next(parent for parent in self.path.resolve().parents if parent.exists())
         if self.bytes > (free := shutil.disk_usage(folder).free):
             raise InputError(
-                f"{self.path} needs {self.bytes / 1e6:,.0f} MB but its disk has "
-                f"{free / 1e6:,.0f} MB free; make room{cure}"
+                f"{self.path} needs {self.bytes / 1e6:,.1f} MB but its disk has "
+                f"{free / 1e6:,.1f} MB free; make room{cure}"
             )
 
 
