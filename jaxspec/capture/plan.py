@@ -64,8 +64,9 @@ class Plan:
             raise InputError(f"there is a flat field for {min(unknown)}, but no chart")
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(file: str | Path) -> Plan:
     """Read a capture file. Its paths are relative to itself."""
+    path = Path(file)
 
     def beside(names: Any) -> dict[str, Path]:
         return {camera: path.parent / name for camera, name in _by_camera(names).items()}

@@ -5,6 +5,8 @@ from typing import Any
 
 from jaxspec.errors import InputError
 from jaxspec.io import limits
+from jaxspec.models.description import DESCRIPTION
+from jaxspec.runs.atomic import check_replaceable
 from jaxspec.spectra.containers import Wavelengths, wavelength_range
 
 
@@ -23,6 +25,14 @@ def bands(args: Namespace, flag: str) -> Wavelengths | None:
         raise InputError(f"--{flag} must rise from FIRST to LAST by one STEP or more")
     limits.check(f"--{flag}", int(min((last - first) / step, 1e9)), limits.BANDS, "bands")
     return wavelength_range(first, last, step)
+
+
+def check_scores_file(args: Namespace) -> None:
+    """Refuse a ``--json`` that would replace anything but earlier scores, and those unasked."""
+    if args.json:
+        if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
+            raise InputError(f"{args.json} is not a file of scores; give --json another name")
+        check_replaceable(args.json, args.overwrite)
 
 
 def refuse(args: Namespace, flags: tuple[str, ...], needs: str) -> None:

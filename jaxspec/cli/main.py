@@ -50,9 +50,9 @@ def main(argv: Sequence[str]) -> int:
         outcome = "the same command resumes" if args.command in ("train", "grid") else outcome
         with handling([signal.SIGTERM], _terminate):
             # Imported late, so that --help and a wrong flag are answered without loading JAX.
-            from jaxspec.cli import commands
+            from jaxspec.cli import dispatch
 
-            commands.run(args)
+            dispatch.run(args)
     except KeyboardInterrupt as error:
         return _fail(f"interrupted; {str(error) or outcome}", 130)
     except PreemptedError as error:

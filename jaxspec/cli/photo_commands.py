@@ -10,7 +10,7 @@ import numpy as np
 from jaxspec.capture.charts import Chart
 from jaxspec.capture.greys import Ramp
 from jaxspec.capture.plan import Plan, Shot, parse_layout, read_plan
-from jaxspec.cli.flag_checks import refuse
+from jaxspec.cli.flag_checks import check_scores_file, refuse
 from jaxspec.errors import InputError
 from jaxspec.io import photographs
 from jaxspec.io.tables import reading as tables
@@ -45,11 +45,12 @@ def calibrate(args: Namespace) -> None:
     print(f"{format_findings(result.findings)}\nreport: {args.out / REPORT}")
 
 
-def check(args: Namespace) -> None:
+def evaluate(args: Namespace) -> None:
     """Score a calibration."""
     from jaxspec.cli.sample_table import format_check
     from jaxspec.workflows.check import check
 
+    check_scores_file(args)
     if args.overrides:
         raise InputError("a calibration takes no --config.KEY")
     refuse(args, ("flip", "border", "robustness", "other_camera"), "a model from train")

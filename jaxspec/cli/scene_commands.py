@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxspec.cli.columns import align
-from jaxspec.cli.flag_checks import cube_settings, refuse
+from jaxspec.cli.flag_checks import check_scores_file, cube_settings, refuse
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.configs import override
@@ -21,6 +21,7 @@ def evaluate(args: Namespace) -> None:
     from jaxspec.cli.score_table import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
 
+    check_scores_file(args)
     refuse(args, ("reference", "view", "white", "condition", "full_scale"), "a calibration")
     options = _scoring_options(args) | {
         key: vars(args)[key] for key in ("robustness", "other_camera")

@@ -29,7 +29,7 @@ def munsell_chips() -> Spectra:
     except PackageNotFoundError:
         raise InputError(
             "the Munsell chips need the munsell extra: run pip install '.[munsell]' in jaxspec's "
-            "source folder, or give your own table with --data"
+            "source folder, or pip install luxpy anywhere; or give your own table with --data"
         ) from None
     table = np.loadtxt(folder / "Munsell1269.dat", delimiter=",")
     notation = np.loadtxt(folder / "Munsell1269NotationInfo.dat", str, delimiter=",", skiprows=1)

@@ -18,7 +18,7 @@ from jaxspec.models.folder import Description, SavedModel
 from jaxspec.networks.build import parameter_count
 from jaxspec.networks.flops import count_flops
 from jaxspec.networks.layers import Compute
-from jaxspec.runs.workdir import flatten
+from jaxspec.runs.records import flatten
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,18 @@ from jaxspec.regression.linear import Linear
 from jaxspec.regression.polynomial import Polynomial
 from jaxspec.runs.array_files import load_arrays, save_arrays
 from jaxspec.runs.atomic import write_json
-from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
+from jaxspec.runs.records import FORMAT_VERSION, library_versions
 
 ARRAYS = "arrays"
+MATCHED, UNMATCHED = "greys_matched", "greys_not_matched"
+"""The two ways in which a second chart is scored."""
 
 _REGRESSORS = {
-    kind.__name__.lower(): kind for kind in (Linear, Kernel, Ensemble, Networks, Polynomial)
+    "linear": Linear,
+    "kernel": Kernel,
+    "ensemble": Ensemble,
+    "networks": Networks,
+    "polynomial": Polynomial,
 }
 
 
@@ -51,6 +57,16 @@ class Calibration:
         """What kind of estimate the model gives."""
         kind = "reflectance for a simulated camera" if self.simulated else "calibrated reflectance"
         return f"{kind} ({self.method})"
+
+
+def with_interval(
+    about: Calibration, model: CalibratedModel, matched: bool
+) -> tuple[CalibratedModel, str]:
+    """Return the model with the interval that applies, and what that holds for."""
+    if factor := about.widening.get(MATCHED if matched else UNMATCHED):
+        return model.widened(factor), "90 % interval, widened to fit a second chart"
+    factor = max(about.widening.values(), default=1.0)
+    return model.widened(factor), "90 % interval, within the calibration shot only"
 
 
 def save_calibration(folder: Path, about: Calibration, model: CalibratedModel) -> None:

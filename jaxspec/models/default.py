@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from jaxspec.models.pixel import Estimate, PixelModel
 from jaxspec.regression.ensemble import Ensemble
-from jaxspec.spectra.arrays import AnyArray
+from jaxspec.spectra.arrays import AnyArray, solve_3x3
 from jaxspec.spectra.containers import Wavelengths
 
 WEIGHTS = "default_model.json"
@@ -62,16 +62,7 @@ class DefaultModel(PixelModel):
             share = 1 / (1 + xp.exp(-logits))
             colour = share @ sensitivity
             slopes = ((share * (1 - share)) @ products).reshape(-1, 3, 3) / colour[:, :, None]
-            step = _solve(slopes, xp.log(wanted / (_CEILING * colour)))
+            step = solve_3x3(slopes, xp.log(wanted / (_CEILING * colour)), _DAMPING)
             length = xp.abs(step).max(1, keepdims=True)
             logits = (logits + (step / (length / _LONGEST_STEP).clip(1)) @ bumps.T).clip(-30, 30)
         return Estimate(_CEILING / (1 + xp.exp(-logits)))
-
-
-def _solve(matrices: Float[AnyArray, "n 3 3"], b: Float[AnyArray, "n 3"]) -> Float[AnyArray, "n 3"]:
-    """Solve by Cramer's rule, as LAPACK would have to be called once a pixel."""
-    xp = b.__array_namespace__()
-    u, v, w = (matrices[:, :, column] for column in range(3))
-    cofactors = xp.stack([xp.cross(v, w), xp.cross(w, u), xp.cross(u, v)], axis=1)
-    determinant = (cofactors[:, 0] * u).sum(1, keepdims=True)
-    return (cofactors * b[:, None, :]).sum(2) / (xp.abs(determinant) + _DAMPING)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.errors import InputError
-from jaxspec.runs.workdir import as_paths, read_record
+from jaxspec.runs.records import read_record
+from jaxspec.runs.workdir import as_paths
 
 DESCRIPTION = "model.json"
 NETWORK, CALIBRATION = "network", "calibration"

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxspec.errors import InputError
 from jaxspec.networks.layers import EXACT, Network, parameter
 from jaxspec.regression.polynomial import fit_polynomial, monomials, term_count
 from jaxspec.regression.sparse_coding import improve_dictionary, pursue
@@ -86,7 +87,8 @@ class PixelPolynomial(Fitted):
         return jnp.matmul(terms, self.coefficients[...], precision=EXACT)
 
 
-FITTED = ("arad", "polynomial")
+FITTED = {"arad": ("atoms", "sparsity"), "polynomial": ("degree",)}
+"""Each one's keys in ``config.network``."""
 
 
 def build_fitted(
@@ -94,7 +96,9 @@ def build_fitted(
 ) -> Fitted:
     """Return the unfitted model, of those in `FITTED`, that ``config.network`` describes."""
     sizes = config["network"]
-    if sizes["name"] == "polynomial":
+    if set(sizes) != {"name", *FITTED[name := sizes["name"]]}:
+        raise InputError(f"config.network does not describe {name}; start from configs/{name}.py")
+    if name == "polynomial":
         return PixelPolynomial(sizes["degree"], bands, config["loss_floor"])
     assert camera is not None
     return SparseCoding(sizes["atoms"], sizes["sparsity"], camera)

@@ -18,7 +18,7 @@ from jaxspec.networks.build import build_network
 from jaxspec.networks.layers import Compute, Network
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
-from jaxspec.runs.workdir import FORMAT_VERSION, library_versions
+from jaxspec.runs.records import FORMAT_VERSION, library_versions
 from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
 

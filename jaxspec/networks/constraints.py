@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 from scipy.spatial import ConvexHull
 
 from jaxspec.networks.layers import EXACT, Network
+from jaxspec.spectra.arrays import solve_3x3
 
 _Pictures = Float[Array, "batch height width 3"]
 _Cubes = Float[Array, "batch height width bands"]
@@ -53,7 +54,8 @@ class Projected(Network):
         for _ in range(_PASSES):
             spectra = jnp.maximum(spectra, 0)
             weights = spectra + _LEAST_WEIGHT
-            step = _solve(_times(weights, products), wanted - _times(spectra, basis))
+            systems = _times(weights, products).reshape(*wanted.shape, 3)
+            step = jnp.asarray(solve_3x3(systems, wanted - _times(spectra, basis)))
             spectra += weights * _times(step, basis.T)
         plain, negative = _plain_spectrum(rgb / divisor, np.array(self.camera)), spectra < 0
         needed = jnp.where(negative, spectra, 0) / jnp.where(negative, spectra - plain, 1)
@@ -80,11 +82,3 @@ def _plain_spectrum(rgb: _Pictures, camera: Float[np.ndarray, "bands 3"]) -> _Cu
 def _times(x: Float[Array, "*pixels n"], matrix: Float[np.ndarray, "n m"]) -> Array:
     flat = jnp.matmul(x.reshape(-1, len(matrix)), matrix.astype(np.float32), precision=EXACT)
     return flat.reshape(*x.shape[:-1], -1)
-
-
-def _solve(matrices: Float[Array, "*pixels 9"], b: Float[Array, "*pixels 3"]) -> Array:
-    """Solve symmetric 3x3 systems by Cramer's rule, which fuses where LAPACK would loop."""
-    u, v, w = jnp.split(matrices, 3, -1)
-    rows = jnp.cross(v, w), jnp.cross(w, u), jnp.cross(u, v)
-    determinant = (u * rows[0]).sum(-1, keepdims=True)
-    return jnp.stack([(row * b).sum(-1) for row in rows], -1) / determinant

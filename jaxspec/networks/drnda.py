@@ -1,7 +1,7 @@
 """DRN-DA, the densely residual network with dual attention.
 
 From "Densely Residual Network with Dual Attention for Hyperspectral Reconstruction from RGB
-Images". Equation numbers are the paper's; docs/drnda.md lists our readings of what it leaves open.
+Images". Equation numbers are the paper's; docs/equations.md lists our readings of what is open.
 """
 
 from collections.abc import Callable

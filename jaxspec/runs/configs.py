@@ -54,6 +54,12 @@ def load_config(
     return NamedConfig(path.stem, variant, override(module["get_config"](variant), overrides or {}))
 
 
+def shipped_config(name: str) -> ConfigDict:
+    """Return the default variant of a config that comes with jaxspec, whatever the folder holds."""
+    folder = next(folder for folder in _SHIPPED if (folder / name).is_file())
+    return load_config(str(folder / name)).config
+
+
 def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
     """Lock a config and set its dotted keys to values as typed on a command line."""
     for key, text in overrides.items():

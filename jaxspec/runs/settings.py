@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Collection
+from difflib import get_close_matches
 
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
+from jaxspec.runs.records import flatten
 
 
 def require_keys(config: ConfigDict, command: str, *keys: str) -> None:
@@ -13,6 +15,22 @@ def require_keys(config: ConfigDict, command: str, *keys: str) -> None:
     for key in keys:
         if key not in config:
             raise InputError(f"this config is not for {command}: it has no key {key!r}")
+
+
+def require_known(config: ConfigDict, usual: ConfigDict, but: str = "") -> None:
+    """Refuse a key that ``usual`` lacks, as it would do nothing, and the lack of one that it has.
+
+    The section ``but`` is free.
+    """
+    given, known = (
+        [key for key in flatten(one.to_dict()) if key.split(".")[0] != but]
+        for one in (config, usual)
+    )
+    for key in (key for key in given if key not in known):
+        hint = "".join(f"; did you mean {close}?" for close in get_close_matches(key, known, n=1))
+        raise InputError(f"the config sets {key}, which is no setting{hint}")
+    for key in (key for key in known if key not in given):
+        raise InputError(f"the config does not set {key}; start from one in configs/")
 
 
 def require_at_least(config: ConfigDict, minimum: float, *keys: str) -> None:

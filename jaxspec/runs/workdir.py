@@ -2,10 +2,8 @@
 
 import json
 import shutil
-import textwrap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +11,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import DRAFT_PREFIX, write_json
+from jaxspec.runs.records import FORMAT_VERSION, library_versions, read_record, refuse_changes
 
-FORMAT_VERSION = 1
 REPORT = "report.html"
 
 _RECORD = "run.json"
 _LOCK = ".lock"
-_LIBRARIES = ("jaxspec", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "colour-science")
 _CURE = "use another --workdir, or pass --overwrite to discard that run"
 
 
@@ -72,7 +69,7 @@ def claim_workdir(
                 if overwrite:
                     _delete(own() if own else [path / name for name in outputs])
                 else:
-                    refuse_changes(path, saved, record, free_keys)
+                    refuse_changes(path, saved, record, free_keys, _CURE)
             if not others:
                 patterns = (
                     "",
@@ -92,7 +89,7 @@ def check_resumable(
 ) -> bool:
     """Say whether ``path`` holds this run, and refuse one that holds another."""
     if held := (path / _RECORD).exists():
-        refuse_changes(path, read_run(path, command), _identity(config, data), free_keys)
+        refuse_changes(path, read_run(path, command), _identity(config, data), free_keys, _CURE)
     return held
 
 
@@ -116,46 +113,6 @@ def read_run(path: Path, command: str) -> dict[str, Any]:
     return record
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    """Read one of jaxspec's versioned JSON files."""
-    try:
-        record = json.loads(path.read_text(encoding="utf-8"))
-        newer = record["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or was not written by jaxspec") from error
-    if newer:
-        raise InputError(f"{path} has format version {record['format_version']}; upgrade jaxspec")
-    return record
-
-
-def library_versions() -> dict[str, str]:
-    """Return the versions of the libraries that can affect a result."""
-    return {name: version(name) for name in _LIBRARIES}
-
-
-def refuse_changes(
-    path: Path,
-    saved: dict[str, Any],
-    wanted: dict[str, Any],
-    free_keys: Collection[str],
-    cure: str = _CURE,
-) -> None:
-    """Refuse the run ``saved`` in ``path`` unless it is that ``wanted``, naming what differs."""
-    old, new = flatten(saved["config"]), flatten(wanted["config"])
-    if keys := [key for key in _differences(old, new) if key not in free_keys]:
-        changes = [
-            f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}" for key in keys
-        ]
-        raise InputError(f"{path} holds a run with other settings: {_first_few(changes)}; {cure}")
-    old, new = saved["data"], wanted["data"]
-    if names := _differences(old, new):
-        changes = [
-            f"{name} {'is new' if name not in old else 'is gone' if name not in new else 'differs'}"
-            for name in names
-        ]
-        raise InputError(f"{path} holds a run on other data: {_first_few(changes)}; {cure}")
-
-
 def _identity(config: Mapping[str, Any], data: Mapping[str, str]) -> dict[str, Any]:
     return {"config": json.loads(json.dumps(config)), "data": dict(data)}
 
@@ -166,28 +123,6 @@ def _is_held(lock: Path) -> bool:
             return False
     except Timeout:
         return True
-
-
-def _shown(value: Any) -> str:
-    return textwrap.shorten(str(value), 60, placeholder=" ...")
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested settings by their dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        is_branch = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{key}.") if is_branch else {prefix + key: value}
-    return flat
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
-
-
-def _first_few(items: list[str], limit: int = 4) -> str:
-    rest = f" (and {len(items) - limit} more)" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + rest
 
 
 def _delete(paths: list[Path]) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.spectra.colour_tables import colour_science, illuminant, observer_1931
-from jaxspec.spectra.containers import Spectra, Wavelengths, wavelength_range
+from jaxspec.spectra.containers import Spectra, Wavelengths, interpolation, wavelength_range
 
 _Triples = Float[np.ndarray, "*samples 3"]
 
@@ -18,8 +18,7 @@ def xyz_matrix(wavelengths: Wavelengths, light: Spectra) -> Float[np.ndarray, "b
     Reflectance is linear between the bands, and keeps its end values beyond them (CIE 15).
     """
     weights = observer_1931().resample(_FINE).values * light.resample(_FINE, outside=0.0).values
-    tents = np.array([np.interp(_FINE, wavelengths, row) for row in np.eye(len(wavelengths))])
-    return tents @ weights.T / weights[1].sum()
+    return interpolation(wavelengths, _FINE, hold_ends=True) @ weights.T / weights[1].sum()
 
 
 def srgb_matrix(

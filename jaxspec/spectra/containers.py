@@ -35,11 +35,12 @@ def same_bands(first: Wavelengths, second: Float[np.ndarray, " others"]) -> bool
 
 
 def interpolation(
-    wavelengths: Wavelengths, wanted: Float[np.ndarray, " wanted"]
+    wavelengths: Wavelengths, wanted: Float[np.ndarray, " wanted"], hold_ends: bool = False
 ) -> Float[np.ndarray, "bands wanted"]:
-    """Return the matrix that interpolates linearly to bands within the range of the given ones."""
-    _check_inside(wavelengths, wanted)
-    return np.array([np.interp(wanted, wavelengths, band) for band in np.eye(len(wavelengths))])
+    """Return the matrix that interpolates linearly. Bands beyond the ends are refused, or held."""
+    if not hold_ends:
+        _check_inside(wavelengths, wanted)
+    return np.array([np.interp(wanted, wavelengths, wavelengths == nm) for nm in wavelengths])
 
 
 @dataclass(frozen=True)

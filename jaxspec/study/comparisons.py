@@ -14,7 +14,7 @@ from jaxspec.study.cells import CELL_COLUMNS, DATA_COLUMNS, SOLVERS
 _SOLVER_COLUMNS = [*DATA_COLUMNS, "method"]
 
 
-def prepare(results: pd.DataFrame, narrowest: Sequence[int]) -> pd.DataFrame:
+def with_families(results: pd.DataFrame, narrowest: Sequence[int]) -> pd.DataFrame:
     """Add ``camera_count``, ``layers`` and ``family``, and drop the shapes that the paper omits.
 
     ``narrowest`` is the least width in a network of two layers, for one camera, two, and so on.

@@ -18,7 +18,7 @@ _TREND_METRICS = ("mse", "gfc", "ciede2000_d50", "ciede2000_f2")
 def analyse(study: Study) -> dict[str, pd.DataFrame]:
     """Return the tables by name. One that the grid has no models for is empty."""
     settings, bands = study.config["analysis"], int(study.plan.bands.iloc[0])
-    results = comparisons.prepare(study.results, settings["narrowest"])
+    results = comparisons.with_families(study.results, settings["narrowest"])
     if results.empty:
         raise InputError("config.analysis.narrowest leaves no model to analyse")
     winners, chosen = comparisons.cell_winners(results), choose_models(results, "family")
@@ -48,7 +48,9 @@ def analyse(study: Study) -> dict[str, pd.DataFrame]:
 def profile(study: Study, reaches: tuple[int, ...] = profiling.REACHES) -> pd.DataFrame:
     """Return the study's `jaxspec.study.profiling.moving_averages`, under its own settings."""
     settings = study.config["analysis"]
-    winners = comparisons.cell_winners(comparisons.prepare(study.results, settings["narrowest"]))
+    winners = comparisons.cell_winners(
+        comparisons.with_families(study.results, settings["narrowest"])
+    )
     return profiling.moving_averages(winners, settings["criterion"], settings["margin"], reaches)
 
 

@@ -31,7 +31,7 @@ _Statistic = Callable[[list[tuple[int, ...]], _Draws, _Draws], np.ndarray]
 
 
 def judge(results: pd.DataFrame, solver: str, resamples: int, seed: int) -> pd.DataFrame:
-    """Return one row a test, from a table that `jaxspec.study.comparisons.prepare` has passed.
+    """Return one row a test, from a table of `jaxspec.study.comparisons.with_families`.
 
     ``effect`` is the per cent by which the MSE is lower, and ``low`` and ``high`` bound its 95 %
     interval. They are NaN where the grid lacks what the test ``needs``. ``verdict`` is that of the

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from jaxspec.errors import InputError
-from jaxspec.runs.workdir import read_run, refuse_changes
+from jaxspec.runs.records import refuse_changes
+from jaxspec.runs.workdir import read_run
 from jaxspec.study.cells import CELL_COLUMNS
 from jaxspec.study.protocol import FREE_KEYS
 from jaxspec.study.store import Store

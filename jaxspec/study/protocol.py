@@ -9,6 +9,7 @@ from jaxspec.regression.first_order import GradientDescent, ScaledConjugateGradi
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.solver import Solver
 from jaxspec.runs import settings
+from jaxspec.runs.configs import shipped_config
 from jaxspec.study.cells import METHODS, SOLVERS, Cell
 
 FREE_KEYS = ("analysis.narrowest", "analysis.margin", "analysis.criterion", "analysis.resamples")
@@ -43,6 +44,7 @@ class Protocol:
 def check_config(config: ConfigDict) -> None:
     """Refuse values that no grid can run with, naming the key."""
     settings.require_keys(config, "grid", "hidden", *SOLVERS, "analysis", "profile")
+    settings.require_known(config, shipped_config("munsell.py"))
     if not config.methods or not set(config.methods) <= set(METHODS):
         raise InputError(f"config.methods takes some of {', '.join(METHODS)}, not {config.methods}")
     for solver in SOLVERS:

@@ -8,6 +8,7 @@ from jaxspec.models.fitted import FITTED
 from jaxspec.networks.build import HEADS, NETWORKS, PRECISIONS
 from jaxspec.runs import settings
 from jaxspec.spectra.recipes import RECIPES
+from jaxspec.training.defaults import network_config, scene_config
 from jaxspec.training.losses import LOSSES
 from jaxspec.training.optimizer import OPTIMIZERS
 
@@ -24,6 +25,8 @@ _MAY_BE_ZERO = ("drbs", "drabs")
 def check_config(config: ConfigDict) -> None:
     """Refuse values that cannot be trained with, naming the key."""
     settings.require_keys(config, "train", "network", "data", "augment", "scoring")
+    usual = network_config() if "optimizer" in config else scene_config()
+    settings.require_known(config, usual, but="network")
     settings.require_choice(config, "network.name", NETWORKS if "optimizer" in config else FITTED)
     for key, value in config.network.items():
         if type(value) is int:

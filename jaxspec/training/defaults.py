@@ -12,7 +12,7 @@ Changes = Mapping[str, Any]
 """Values by dotted key."""
 
 _REAL_WORLD = {"data.track": "real_world", "scoring.flip": True}
-TRACKS: dict[str, Changes] = {
+_TRACKS: dict[str, Changes] = {
     "ntire2018_clean": {"data.challenge": "ntire2018", "data.track": "clean"},
     "ntire2018_real_world": {"data.challenge": "ntire2018", **_REAL_WORLD},
     "ntire2020_clean": {"data.challenge": "ntire2020", "data.track": "clean"},
@@ -111,8 +111,8 @@ def network_config(**network: Any) -> ConfigDict:
 
 
 def vary(config: ConfigDict, variant: str, variants: Mapping[str, Changes]) -> ConfigDict:
-    """Apply, in turn, each part of a name such as ``small+ea``: of ``variants``, or of `TRACKS`."""
-    known = {**variants, **TRACKS}
+    """Apply, in turn, each part of a name such as ``small+ea``: of ``variants``, or a track's."""
+    known = {**variants, **_TRACKS}
     for name in variant.split("+"):
         if name not in known:
             raise InputError(f"there is no variant {name!r}; join any of {', '.join(known)} by +")

@@ -19,13 +19,14 @@ from jaxspec.io.tables.reading import TableHints
 from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.models import calibration_folder
 from jaxspec.models.calibrated import CalibratedModel, check_method, fit_calibration
+from jaxspec.models.calibration_folder import MATCHED, UNMATCHED
 from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
 from jaxspec.regression.selection import AUTO
 from jaxspec.report.calibration import Findings, write_report
 from jaxspec.runs.atomic import atomic_files
 from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.containers import Pairs
-from jaxspec.workflows.chart_data import MATCHED, UNMATCHED, hashes, observe_or_show, unclipped
+from jaxspec.workflows.chart_patches import hashes, observe_or_show, unclipped
 
 logger = logging.getLogger(__name__)
 

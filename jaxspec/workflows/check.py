@@ -13,11 +13,11 @@ from jaxspec.errors import InputError, naming
 from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import TableHints
-from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.models.calibration_folder import load_calibration, with_interval
 from jaxspec.models.description import distinct_folders
 from jaxspec.models.ensembles import check_same_bands, describe_mean
 from jaxspec.spectra.containers import Pairs
-from jaxspec.workflows import chart_data
+from jaxspec.workflows import camera_inputs, chart_patches
 
 # The share of new 8-bit readings that may equal fitted ones by chance.
 _CHANCE_REPEATS = 0.1
@@ -109,25 +109,25 @@ def _check_one(
     full_scale: float | None,
 ) -> Check:
     about, calibrated = load_calibration(model)
-    cameras = chart_data.saved_cameras(about)
+    cameras = camera_inputs.saved_cameras(about)
     clipped: list[str] = []
     same_chart = repeated = False
     if isinstance(data, Plan):
-        shots = [chart_data.named_like(shot, cameras) for shot in data.charts]
-        observations = chart_data.observe_or_show(shots, hints, model)
+        shots = [camera_inputs.named_like(shot, cameras) for shot in data.charts]
+        observations = chart_patches.observe_or_show(shots, hints, model)
         patches = read_patches(observations, cameras, calibrated.wavelengths, match)
         everything, matched = patches.pairs, patches.matched
-        hashes = chart_data.hashes(observations)
-        pairs, clipped = chart_data.unclipped(patches)
+        hashes = chart_patches.hashes(observations)
+        pairs, clipped = chart_patches.unclipped(patches)
         fitted = np.reshape([colour for one in about.charts for colour in one["colours"]], (-1, 3))
         same_chart = any(one.chart.is_among(fitted) for one in observations)
     else:
         table = read_pairs(data, hints)
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
         with naming(model):
-            readings = chart_data.table_readings(table.readings, cameras, full_scale)
+            readings = camera_inputs.table_readings(table.readings, cameras, full_scale)
         pairs = everything = Pairs(spectra, readings)
-        matched, hashes = False, chart_data.hashes(table)
+        matched, hashes = False, chart_patches.hashes(table)
         known = calibrated.knows(np.hstack(list(pairs.readings.values())))
         repeated = bool(known.mean() > _CHANCE_REPEATS)
     seen = repeated or bool(set(hashes) & set(about.data))
@@ -136,7 +136,7 @@ def _check_one(
             f"{model} was fitted to this very data, or to part of it; give another, or pass "
             "--allow-seen"
         )
-    calibrated, interval = chart_data.with_interval(about, calibrated, matched)
+    calibrated, interval = with_interval(about, calibrated, matched)
     scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
     return Check(
         scores, clipped, with_clipped, matched, interval, seen, same_chart, about.simulated

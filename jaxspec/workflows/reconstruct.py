@@ -56,7 +56,7 @@ def reconstruct(
 
 
 def reconstruct_to_files(
-    pictures: Mapping[Path, Pictures],
+    pictures: Mapping[str, Pictures] | Mapping[Path, Pictures],
     model: Models = None,
     overwrite: bool = False,
     **options: Any,
@@ -67,19 +67,19 @@ def reconstruct_to_files(
     A picture that is refused does not stop the others.
     """
     inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
-    for out in pictures:
+    for out in map(Path, pictures):
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
         writing.check_target(out, overwrite)
     recovery = load_recovery(model, Options(**options))
     refusals = []
-    for out, picture in pictures.items():
+    for name, picture in pictures.items():
         try:
-            _write(recovery(_read(picture)), out)
+            _write(recovery(_read(picture)), Path(name))
         except InputError as error:
             if len(pictures) == 1:
                 raise
-            logger.info("%s is not written: %s", out, error)
+            logger.info("%s is not written: %s", name, error)
             refusals.append(error)
     if refusals:
         raise InputError(

@@ -13,14 +13,14 @@ from jaxspec.errors import InputError, naming
 from jaxspec.io.tables.reading import Readings, read_readings
 from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.io.tables.writing import check_out, write_pairs, write_sheet
-from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.models.calibration_folder import load_calibration, with_interval
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.description import CALIBRATION, distinct_folders, read_description
 from jaxspec.models.ensembles import check_same_bands
 from jaxspec.runs.atomic import atomic_files
 from jaxspec.spectra.colorimetry import srgb_decode
 from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
-from jaxspec.workflows import chart_data
+from jaxspec.workflows import camera_inputs
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.recovery.loading import Models
 from jaxspec.workflows.recovery.pixels import UNCALIBRATED
@@ -135,14 +135,16 @@ def _of_one_camera(readings: Readings, full_scale: float | None) -> Float[np.nda
     if len(readings) > 1:
         raise InputError("readings from several cameras need a --model from calibrate")
     (values,) = readings.values()
-    return chart_data.scaled(values, full_scale, guess_full_scale(values))
+    return camera_inputs.scaled(values, full_scale, guess_full_scale(values))
 
 
 def _from_calibration(folder: Path, readings: Readings, full_scale: float | None) -> _Recovered:
     about, saved = load_calibration(folder)
     with naming(folder):
-        inputs = chart_data.table_readings(readings, chart_data.saved_cameras(about), full_scale)
-    model, interval = chart_data.with_interval(about, saved, matched=False)
+        inputs = camera_inputs.table_readings(
+            readings, camera_inputs.saved_cameras(about), full_scale
+        )
+    model, interval = with_interval(about, saved, matched=False)
     estimate = model.formula(np.hstack(list(inputs.values())))
     spectra, outside = np.asarray(estimate.spectra, float), np.asarray(estimate.outside_gamut)
     logger.info("%s; %s", about.label, interval)

@@ -20,7 +20,7 @@ from jaxspec.evaluation import selection
 from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
 from jaxspec.runs.devices import cache_root
-from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands, wavelength_range
+from jaxspec.spectra.containers import Wavelengths, same_bands, wavelength_range
 from jaxspec.spectra.recipes import CLEAN, PAIRED, SIMULATED, Simulator
 
 Settings = Mapping[str, Any]
@@ -124,10 +124,6 @@ def _in_folder(
 
 
 def _own_camera(model: Description, wavelengths: Wavelengths) -> Simulator:
-    if not same_bands(wavelengths, own := model.bands):
-        raise InputError(
-            f"scenes of {describe_bands(wavelengths)} have other bands than the model "
-            f"({describe_bands(own)})"
-        )
-    # Scenes that lack a picture which the model needs are named by `selection.check_fit`.
-    return model.simulator or Simulator.of(wavelengths)
+    # Scenes that it cannot photograph get any camera here, and `selection.check_fit` names them.
+    suits = same_bands(wavelengths, model.bands)
+    return model.simulator if suits and model.simulator else Simulator.of(wavelengths)

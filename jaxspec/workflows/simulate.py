@@ -20,6 +20,7 @@ from jaxspec.io.tables.reading import read_table
 from jaxspec.io.tables.writing import WITH_READINGS, check_out, write_pairs
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.progress import progress
+from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import Cube, Pairs, Spectra, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
 from jaxspec.training.defaults import scene_config
@@ -80,14 +81,15 @@ def simulate_table(
 
 
 def simulate_pictures(
-    inputs: Sequence[Path],
-    out: Path,
+    cubes: str | Path | Sequence[str | Path],
+    out: str | Path,
     exposure: Exposure,
     white: float | None = None,
     wavelengths: Wavelengths | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write the picture of one cube as ``out``, or those of any cubes and folders inside it."""
+    inputs, out = as_paths(cubes), Path(out)
     compressed = exposure.jpeg if exposure.jpeg is not None else RECIPES[exposure.recipe].quality
     targets = _name_pictures(inputs, out, ".jpg" if compressed else ".png")
     if out.suffix.lower() in _JPEG and not compressed:

@@ -167,6 +167,7 @@ def test_two_tables_pair_by_name_or_else_in_order(tmp_path):
         "400 nm\t0.5\n550 nm\t2\n700 nm\t0.1\n",
         "Wavelength (nm)   Spectral power\n 400  0.5\n 550  2\n 700  0.1\n",
         "band,wavelength,power\n1,400,0.5\n2,550,2\n3,700,0.1\n",
+        "nm,power,note\n400,0.5,checked\n550,2,checked\n700,0.1,\n",
         "id,400,550,700\nlamp,0.5,2,0.1\n",
     ],
 )

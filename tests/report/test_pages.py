@@ -77,7 +77,7 @@ def test_the_viewer(page, tmp_path):
 @pytest.mark.parametrize("shape", [(1301, 1400, 31), (200, 300, 580)])
 def test_the_page_of_a_large_cube_stays_under_30_mb(shape):
     values, wavelengths = np.broadcast_to(np.float32(0.5), shape), np.linspace(400, 700, shape[2])
-    page = viewer.build_page(StoredCube("a", values, wavelengths, 1.0, {}, {}), {})
+    page = viewer.build_page(StoredCube("a", values, wavelengths, 1.0), {})
     assert 10e6 < len(page.encode()) < 30e6
 
 

@@ -4,7 +4,8 @@ import pytest
 from jaxspec.errors import DivergedError, InputError
 from jaxspec.runs.atomic import atomic_path
 from jaxspec.runs.checkpoints import open_checkpoints
-from jaxspec.runs.workdir import claim_workdir, read_record
+from jaxspec.runs.records import read_record
+from jaxspec.runs.workdir import claim_workdir
 
 RUN = {
     "command": "train",

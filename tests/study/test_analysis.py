@@ -21,12 +21,16 @@ def table(errors, cameras="a", size=100, method="lm", column="mse_test"):
 
 
 def winners(*tables):
-    return comparisons.cell_winners(comparisons.prepare(pd.concat(tables, ignore_index=True), [0]))
+    return comparisons.cell_winners(
+        comparisons.with_families(pd.concat(tables, ignore_index=True), [0])
+    )
 
 
 def test_narrow_shapes_are_omitted_as_in_the_paper():
     shapes = dict.fromkeys([(3,), (3, 9), (9, 3), (6, 9), (9, 9)], 1)
-    kept = comparisons.prepare(pd.concat([table(shapes, "a+b"), table(shapes, "a+b+c")]), (4, 4, 7))
+    kept = comparisons.with_families(
+        pd.concat([table(shapes, "a+b"), table(shapes, "a+b+c")]), (4, 4, 7)
+    )
     assert kept[["camera_count", "hidden1", "family"]].to_numpy().tolist() == [
         [2, 3, "lm, 1 layer"],
         [2, 6, "lm, 2 layers"],
@@ -144,7 +148,7 @@ def study(error, noise, rng):
                 tables.append(table(errors, cameras, size, method, "mse_validation"))
     results = pd.concat(tables, ignore_index=True)
     results["mse_independent"] = results.mse_validation * rng.lognormal(0, noise, len(results))
-    return judge(comparisons.prepare(results, [0]), "lm", 200, 0)
+    return judge(comparisons.with_families(results, [0]), "lm", 200, 0)
 
 
 def test_effects_and_verdicts(rng):
@@ -173,6 +177,6 @@ def test_noise_alone_is_seldom_a_verdict(rng):
 
 def test_a_grid_that_cannot_test_a_hypothesis_says_what_it_needs():
     results = table({(6,): [1, 2, 3]}, column="mse_validation").assign(mse_independent=1.0)
-    verdicts = judge(comparisons.prepare(results, [0]), "lm", 100, 0)
+    verdicts = judge(comparisons.with_families(results, [0]), "lm", 100, 0)
     assert set(verdicts.verdict) == {"undecided"}
     assert verdicts.needs.all()

@@ -70,6 +70,13 @@ class StoredCube:
         return Cube(values, self.wavelengths)
 
 
+def read_cube(
+    path: str | Path, wavelengths: Wavelengths | None = None, white: float | None = None
+) -> Cube:
+    """Read a whole cube as float32 in about 0..1. The other arguments are those of `Hints`."""
+    return open_cube(Path(path), Hints(wavelengths, white)).whole()
+
+
 def cube_shape(given: Path) -> tuple[int, ...]:
     """Return the size of each of the three axes, reading as little as the format allows."""
     reader, path = formats.reader_of(given)

@@ -96,7 +96,7 @@ def _wavelength_run(cells: Cells) -> _Run | None:
             [lines[index] for index in found if index >= start],
             any(map(headings.says_wavelength, texts[:start])),
         )
-        has_values = len(cells.rows[run.lines[0]]) > 1
+        has_values = any(len(cells.rows[line]) > 1 for line in run.lines)
         if has_values and (run.headed or _are_visible(texts[start : max(found) + 1])):
             return run
     return None
@@ -174,6 +174,8 @@ def _samples_in_columns(cells: Cells, run: _Run) -> Table:
                 f"{cells.place}, {cells.unit} {line}: {len(row)} cells where most have {width}"
             )
     samples = [c for c in range(width) if _is_sample(list(body.values()), c, run.column)]
+    for column in set(range(run.column + 1, width)) - set(samples):
+        logger.info("%s, column %d has no values, and is left out", cells.place, column + 1)
     if not samples:
         raise InputError(f"{cells.place} has a header but no samples")
 
@@ -207,7 +209,7 @@ def _samples_in_columns(cells: Cells, run: _Run) -> Table:
 
 def _is_sample(rows: list[list[str]], column: int, of_headings: int) -> bool:
     texts = [cell(row, column) for row in rows]
-    if not any(texts) or texts == [row[of_headings] for row in rows]:
+    if all(number(text) is None for text in texts) or texts == [row[of_headings] for row in rows]:
         return False
     # To the left of the wavelengths there may be a count of the bands.
     return column > of_headings or any(map(is_decimal, texts))

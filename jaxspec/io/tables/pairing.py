@@ -13,8 +13,8 @@ from jaxspec.spectra.containers import Pairs, Spectra
 class TwoTables(NamedTuple):
     """A camera's readings of some samples, and a file that has their spectra."""
 
-    readings: Path
-    reference: Path
+    readings: str | Path
+    reference: str | Path
 
 
 def read_pairs(source: str | Path | TwoTables | Pairs, hints: TableHints) -> Pairs:

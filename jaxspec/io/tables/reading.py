@@ -35,7 +35,7 @@ class TableHints(NamedTuple):
     condition: str | None = None
 
 
-def read_table(path: Path, white: float | None = None, condition: str | None = None) -> Pairs:
+def read_table(path: str | Path, white: float | None = None, condition: str | None = None) -> Pairs:
     """Read reflectances in about 0..1, with any readings that stand beside them.
 
     Args:
@@ -43,7 +43,7 @@ def read_table(path: Path, white: float | None = None, condition: str | None = N
         white: The stored value that stands for 1, where neither the file nor its values say.
         condition: Which of several measurement conditions or sheets.
     """
-    return pairs_of(open_spectra(path, condition), white)[0]
+    return pairs_of(open_spectra(Path(path), condition), white)[0]
 
 
 def read_curves(path: Path) -> Spectra:

@@ -20,7 +20,7 @@ from jaxspec.spectra.containers import Spectra
 _DAMAGED = re.compile(r"|nan|inf|n/a|#.*|.*\b[3-9][\do][\do]\b.*", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:grand )?totals?|sum|mean|average|avg|std(?: ?dev)?|sd", re.IGNORECASE)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff\u2028\u2029]+")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\xa0\ufffe\uffff\u2028\u2029]+")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from jaxspec.models.default import DefaultModel
 from jaxspec.models.ensembles import Ensemble, Flipped
 from jaxspec.models.folder import SavedModel, load_alike, load_model, sort_by_task
 from jaxspec.models.network import MAX_PIXELS
+from jaxspec.spectra.containers import interpolation
 from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, Simulator, half_step
 from jaxspec.workflows.recovery.job import Job, Member, Options, Recovery, Strips, one_view
 
@@ -40,9 +41,9 @@ def _by_alike(folder: Path, saved: Sequence[SavedModel], options: Options) -> Re
         """Return the default model, and the matrix from its bands to the camera's readings."""
         assert camera is not None
         default = DefaultModel.load()
-        bands = default.wavelengths
-        spread = [np.interp(about.bands, bands, one) for one in np.eye(len(bands))]
-        return default, np.array(spread) @ camera.matrix
+        return default, interpolation(
+            default.wavelengths, about.bands, hold_ends=True
+        ) @ camera.matrix
 
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = one_view(photos, options)

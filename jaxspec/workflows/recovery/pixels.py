@@ -17,9 +17,10 @@ from jaxspec.capture.registration import register
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.models import calibration_folder
+from jaxspec.models.calibration_folder import with_interval
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.pixel import Estimate
-from jaxspec.workflows import chart_data
+from jaxspec.workflows import camera_inputs
 from jaxspec.workflows.recovery.job import Job, Options, Recovery, Strips, one_view
 
 UNCALIBRATED = "uncalibrated estimate: one plausible reflectance for each colour under D65"
@@ -44,9 +45,9 @@ def by_default_model(options: Options) -> Recovery:
 def by_calibration(folder: Path, options: Options) -> Recovery:
     """Open a folder from ``calibrate`` or ``grid``."""
     about, saved = calibration_folder.load_calibration(folder)
-    models = {matched: chart_data.with_interval(about, saved, matched) for matched in (False, True)}
+    models = {matched: with_interval(about, saved, matched) for matched in (False, True)}
     known = [Chart(c["name"], tuple(c["layout"]), np.array(c["colours"])) for c in about.charts]
-    calibrated = chart_data.saved_cameras(about)
+    calibrated = camera_inputs.saved_cameras(about)
     if len(calibrated) > 1 and (
         options.flat or options.corners is not None or isinstance(options.greys, Ramp)
     ):
@@ -56,7 +57,7 @@ def by_calibration(folder: Path, options: Options) -> Recovery:
         calibrated = {name: replace(camera, flat=flat) for name, camera in calibrated.items()}
 
     def start(given: Mapping[str, Photograph]) -> Job:
-        photos = chart_data.by_camera(given, calibrated)
+        photos = camera_inputs.by_camera(given, calibrated)
         first = next(iter(given.values()))
         cameras, matched = zip(
             *(_as_exposed(calibrated[name], photos[name], known, options) for name in photos),

@@ -1,67 +1,21 @@
-"""What the workflows of a calibration share."""
+"""A user's photographs or readings, matched to a model's cameras and brought to their range."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import ChartError
-from jaxspec.capture.observations import Observation, Patches, observe
 from jaxspec.capture.plan import Shot
-from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
 from jaxspec.io.tables.headings import UNNAMED_CAMERA
-from jaxspec.io.tables.reading import TableHints
-from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.calibration_folder import Calibration
-from jaxspec.report.overlay import draw_overlay
-from jaxspec.runs.atomic import atomic_path
-from jaxspec.spectra.containers import Pairs, Spectra
 
-MATCHED, UNMATCHED = "greys_matched", "greys_not_matched"
 # A table's readings may pass a photograph's range by this factor, or stay this far below it.
 _ABOVE_SCALE, _BELOW_SCALE = 1.5, 0.008
 
 _Item = TypeVar("_Item")
-
-
-def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> list[Observation]:
-    """Find the charts. Where one is refused, draw what was tried next to ``beside``."""
-    try:
-        return observe(shots, hints)
-    except ChartError as error:
-        if error.closest is None:
-            raise
-        beside = beside.resolve()
-        names = (beside.with_name(f"{beside.name}-refused-{n}.jpg") for n in count(1))
-        path = next(name for name in names if not name.exists())
-        with atomic_path(path) as draft:
-            draft.write_bytes(draw_overlay(error.photo, error.closest))
-        raise InputError(f"{error}; {path} shows the closest attempt") from None
-
-
-def unclipped(patches: Patches) -> tuple[Pairs, list[str]]:
-    """Return the patches that are not clipped, and the names of the others."""
-    spectra, kept = patches.pairs.spectra, ~patches.clipped
-    if not kept.any():
-        raise InputError("every patch is clipped; take the photograph with less exposure")
-    names = np.array(spectra.names)
-    pairs = Pairs(
-        Spectra(spectra.values[kept], spectra.wavelengths, tuple(names[kept].tolist())),
-        {name: readings[kept] for name, readings in patches.pairs.readings.items()},
-    )
-    return pairs, names[~kept].tolist()
-
-
-def hashes(data: Sequence[Observation] | Pairs) -> list[str]:
-    """Identify photographs by their pixels, or a table by its readings."""
-    if isinstance(data, Pairs):
-        return [content_hash(readings) for readings in data.readings.values()]
-    return sorted({content_hash(photo.pixels) for one in data for photo in one.photos.values()})
 
 
 def saved_cameras(about: Calibration) -> dict[str, Camera]:
@@ -111,13 +65,3 @@ def scaled(values: np.ndarray, given: float | None, expected: float) -> np.ndarr
             "give their largest possible value as --full-scale"
         )
     return values / scale
-
-
-def with_interval(
-    about: Calibration, model: CalibratedModel, matched: bool
-) -> tuple[CalibratedModel, str]:
-    """Return the model with the interval that applies, and what that holds for."""
-    if factor := about.widening.get(MATCHED if matched else UNMATCHED):
-        return model.widened(factor), "90 % interval, widened to fit a second chart"
-    factor = max(about.widening.values(), default=1.0)
-    return model.widened(factor), "90 % interval, within the calibration shot only"

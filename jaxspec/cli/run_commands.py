@@ -1,49 +1,19 @@
-"""Each command: one workflow call, and its result as text.
-
-A workflow is imported by the command that needs it, since each takes seconds to load.
-"""
+"""The commands that fill a workdir: flags to a workflow's arguments, and its result as text."""
 
 import shlex
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
-from jaxspec.cli import file_commands, scene_commands
 from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
-from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
 from jaxspec.runs import processes
-from jaxspec.runs.atomic import check_replaceable
 from jaxspec.runs.configs import load_config
-from jaxspec.runs.devices import tune_process
 
 
-def run(args: Namespace) -> None:
-    """Run the parsed command."""
-    tune_process()
-    commands: dict[str, Any] = {
-        "train": _train,
-        "grid": _grid,
-        "report": _report,
-        "evaluate": _evaluate,
-        "simulate": scene_commands.simulate,
-        "prepare": scene_commands.prepare,
-        "render": file_commands.render,
-        "view": file_commands.view,
-        "convert": file_commands.convert,
-    }
-    commands.get(args.command, _on_photographs)(args)
-
-
-def _on_photographs(args: Namespace, name: str | None = None) -> None:
-    from jaxspec.cli import photo_commands
-
-    getattr(photo_commands, name or args.command)(args)
-
-
-def _train(args: Namespace) -> None:
+def train(args: Namespace) -> None:
+    """Train, and score the built-in scenes' test split."""
     config, workdir = _start_run(args, "built-in synthetic scenes")
     if args.process or args.coordinator:
         processes.join(args.coordinator, *(args.process or (0, 0)))
@@ -64,7 +34,8 @@ def _train(args: Namespace) -> None:
         print(f"to score the test scenes: {shlex.join(command)}")
 
 
-def _grid(args: Namespace) -> None:
+def grid(args: Namespace) -> None:
+    """Fit a grid, and print its best models."""
     config, workdir = _start_run(args, "the Munsell chips")
     from jaxspec.cli.grid_table import format_estimate, format_results
     from jaxspec.workflows.grid import RESULTS, grid, plan_grid, unfinished
@@ -83,10 +54,8 @@ def _grid(args: Namespace) -> None:
     print(f"for figures and verdicts: {shlex.join(['jaxspec', 'report', str(workdir)])}")
 
 
-def _report(args: Namespace) -> None:
-    if (args.workdirs[0] / DESCRIPTION).exists():
-        scene_commands.report(args)
-        return
+def report(args: Namespace) -> None:
+    """Analyse a grid."""
     from jaxspec.cli.grid_table import format_verdicts
     from jaxspec.workflows.report import report
 
@@ -96,22 +65,6 @@ def _report(args: Namespace) -> None:
     written = report(args.workdirs, args.out, args.figures, args.overwrite)
     verdicts = format_verdicts(written.tables["verdicts"])
     print(*written.notices, verdicts, f"report: {written.page}", sep="\n")
-
-
-def _evaluate(args: Namespace) -> None:
-    if args.json:
-        if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
-            raise InputError(f"{args.json} is not a file of scores; give --json another name")
-        check_replaceable(args.json, args.overwrite)
-    kinds = {read_description(folder)["kind"] for folder in args.models}
-    if len(kinds) > 1:
-        raise InputError(
-            "models from train are scored on scenes, and calibrations on charts; give one kind"
-        )
-    if kinds == {NETWORK}:
-        scene_commands.evaluate(args)
-    else:
-        _on_photographs(args, "check")
 
 
 def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:

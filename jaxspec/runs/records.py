@@ -1,0 +1,77 @@
+"""The versioned JSON files that describe runs and models, and how two of them differ."""
+
+import json
+import textwrap
+from collections.abc import Collection, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jaxspec.errors import InputError
+
+FORMAT_VERSION = 1
+"""Raising it takes a migration in `read_record`, which the folders in tests/stored then test."""
+
+_LIBRARIES = ("jaxspec", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "colour-science")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read one of jaxspec's versioned JSON files."""
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        newer = record["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by jaxspec") from error
+    if newer:
+        raise InputError(f"{path} has format version {record['format_version']}; upgrade jaxspec")
+    return record
+
+
+def library_versions() -> dict[str, str]:
+    """Return the versions of the libraries that can affect a result."""
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def refuse_changes(
+    path: Path,
+    saved: dict[str, Any],
+    wanted: dict[str, Any],
+    free_keys: Collection[str],
+    cure: str,
+) -> None:
+    """Refuse the run ``saved`` in ``path`` unless it is that ``wanted``, naming what differs."""
+    old, new = flatten(saved["config"]), flatten(wanted["config"])
+    if keys := [key for key in _differences(old, new) if key not in free_keys]:
+        changes = [
+            f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}" for key in keys
+        ]
+        raise InputError(f"{path} holds a run with other settings: {_first_few(changes)}; {cure}")
+    old, new = saved["data"], wanted["data"]
+    if names := _differences(old, new):
+        changes = [
+            f"{name} {'is new' if name not in old else 'is gone' if name not in new else 'differs'}"
+            for name in names
+        ]
+        raise InputError(f"{path} holds a run on other data: {_first_few(changes)}; {cure}")
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested settings by their dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        is_branch = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if is_branch else {prefix + key: value}
+    return flat
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
+
+
+def _first_few(items: list[str], limit: int = 4) -> str:
+    rest = f" (and {len(items) - limit} more)" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
+
+
+def _shown(value: Any) -> str:
+    return textwrap.shorten(str(value), 60, placeholder=" ...")

@@ -1,0 +1,52 @@
+"""The charts that a calibration is fitted to or checked on."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.capture.charts import ChartError
+from jaxspec.capture.observations import Observation, Patches, observe
+from jaxspec.capture.plan import Shot
+from jaxspec.datasets.scenes import content_hash
+from jaxspec.errors import InputError
+from jaxspec.io.tables.reading import TableHints
+from jaxspec.report.overlay import draw_overlay
+from jaxspec.runs.atomic import atomic_path
+from jaxspec.spectra.containers import Pairs, Spectra
+
+
+def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> list[Observation]:
+    """Find the charts. Where one is refused, draw what was tried next to ``beside``."""
+    try:
+        return observe(shots, hints)
+    except ChartError as error:
+        if error.closest is None:
+            raise
+        beside = beside.resolve()
+        names = (beside.with_name(f"{beside.name}-refused-{n}.jpg") for n in count(1))
+        path = next(name for name in names if not name.exists())
+        with atomic_path(path) as draft:
+            draft.write_bytes(draw_overlay(error.photo, error.closest))
+        raise InputError(f"{error}; {path} shows the closest attempt") from None
+
+
+def unclipped(patches: Patches) -> tuple[Pairs, list[str]]:
+    """Return the patches that are not clipped, and the names of the others."""
+    spectra, kept = patches.pairs.spectra, ~patches.clipped
+    if not kept.any():
+        raise InputError("every patch is clipped; take the photograph with less exposure")
+    names = np.array(spectra.names)
+    pairs = Pairs(
+        Spectra(spectra.values[kept], spectra.wavelengths, tuple(names[kept].tolist())),
+        {name: readings[kept] for name, readings in patches.pairs.readings.items()},
+    )
+    return pairs, names[~kept].tolist()
+
+
+def hashes(data: Sequence[Observation] | Pairs) -> list[str]:
+    """Identify photographs by their pixels, or a table by its readings."""
+    if isinstance(data, Pairs):
+        return [content_hash(readings) for readings in data.readings.values()]
+    return sorted({content_hash(photo.pixels) for one in data for photo in one.photos.values()})
