@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import openpyxl
@@ -17,6 +18,7 @@ from jaxspec.io.tables.reading import read_table
 from jaxspec.spectra.colour_tables import colour_science
 from jaxspec.spectra.containers import Pairs, Spectra, wavelength_range
 from tests.builders import smooth_spectra
+from tests.io.test_tables import CLEAN, TURNED
 
 VALUES = [[0.1, 0.2, 0.9], [0.5, 0.5, 0.25]]
 NAMES = ("dark skin", "grey")
@@ -243,3 +245,15 @@ def test_argyll_finds_the_colours_of_what_is_written(suffix, tmp_path, rng):
     )
     xyz = [float(found[f"XYZ_{axis}"]) for axis in "XYZ"]
     np.testing.assert_allclose(xyz, colour.sd_to_XYZ(first, illuminant=light), atol=0.1)
+
+
+@pytest.mark.parametrize(("text", "name"), [(PLAIN, "a.txt"), (CLEAN, "a.csv"), (TURNED, "a.csv")])
+@given(data=st.data())
+def test_a_spoilt_table_is_read_or_refused(tmp_path_factory, text, name, data):
+    start = data.draw(st.integers(0, len(text)))
+    inserted = data.draw(st.text(list('\n\t ,;"#%.-e059\0'), max_size=4))
+    spoilt = text[:start] + inserted + text[start + data.draw(st.integers(0, 12)) :]
+    with suppress(InputError):
+        spectra = read(tmp_path_factory.mktemp("table"), spoilt, name).spectra
+        assert np.isfinite(spectra.values).all()
+        assert spectra.values.max() <= 2

@@ -1,0 +1,52 @@
+"""Folders that a release wrote, from synthetic data. Never write them again: migrate them."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+
+from jaxspec import api
+from jaxspec.networks.build import build_network
+from tests.builders import TINY
+
+STORED = Path(__file__).parent / "stored/format_1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "stored")
+
+
+@pytest.mark.parametrize("model", EXPECTED["cubes"])
+def test_a_stored_model_gives_what_it_gave(model, stored):
+    cube = api.reconstruct(np.uint8(EXPECTED["picture"]), stored / model, "native")
+    np.testing.assert_allclose(cube.values, EXPECTED["cubes"][model], rtol=1e-3, atol=1e-5)
+
+
+def test_a_stored_run_resumes(stored):
+    def journal():
+        return (stored / "network/metrics.jsonl").read_text()
+
+    before, config = journal(), api.load_config("configs/drnda.py:small", TINY).config
+    assert api.train(config, stored / "network", stored / "scenes").best_step > 20
+    assert journal().startswith(before)
+
+
+def test_a_stored_grid_is_reported(stored):
+    chosen = api.report(stored / "grid").tables["chosen"]
+    assert set(chosen.method) == {"lm", "polynomial"}
+
+
+@pytest.mark.parametrize("name", EXPECTED["layouts"])
+def test_weights_keep_the_names_and_shapes_that_checkpoints_have(name, rng):
+    network = build_network(api.load_config(f"configs/{name}.py:small").config.to_dict(), 7, rng)
+    shapes = json.dumps(
+        jax.tree.map(np.shape, nnx.to_pure_dict(nnx.state(network))), sort_keys=True
+    )
+    assert hashlib.sha256(shapes.encode()).hexdigest().startswith(EXPECTED["layouts"][name])
