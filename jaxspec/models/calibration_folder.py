@@ -34,7 +34,7 @@ _REGRESSORS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """Everything about a calibration but its numbers. docs/formats.md explains each field."""
+    """Everything about a calibration but its numbers. docs/stored.md explains each field."""
 
     format_version: int = FORMAT_VERSION
     kind: str = CALIBRATION

@@ -25,7 +25,7 @@ from jaxspec.spectra.recipes import SIMULATED, Simulator
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """Everything about a model but its weights. docs/formats.md explains each field."""
+    """Everything about a model but its weights. docs/stored.md explains each field."""
 
     format_version: int = FORMAT_VERSION
     kind: str = NETWORK

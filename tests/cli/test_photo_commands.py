@@ -17,7 +17,7 @@ from tests import photographs as simulated
 
 def test_the_tutorial(run, studio, tmp_path):
     shutil.copytree(studio, tmp_path, dirs_exist_ok=True)
-    text = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[2] / "docs/tutorial-photographs.md").read_text(encoding="utf-8")
     commands = re.findall(r"^jaxspec (.*)", text.replace("\\\n", ""), re.MULTILINE)
     assert len(commands) >= 5
     for command in commands:
