@@ -5,10 +5,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.errors import InputError
+from jaxspec.io.images import srgb_profile
 from jaxspec.io.photographs import Photograph
 
-_WHITE = (0.3127, 0.3290, 1.0)
-_PRIMARIES = (0.64, 0.33, 1.0, 0.30, 0.60, 1.0, 0.15, 0.06, 1.0)
 _RELATIVE_COLORIMETRIC = 1
 _PROBES = 0.3 + 0.5 * np.eye(3)
 
@@ -25,12 +24,11 @@ def linear_srgb(
 
     Colours beyond sRGB's gamut come out beyond 0..1.
     """
-    linear = imagecodecs.cms_profile("rgb", whitepoint=_WHITE, primaries=_PRIMARIES, gamma=1.0)
     try:
         return imagecodecs.cms_transform(
             values.astype(np.float32)[:, None],
             photo.profile or imagecodecs.cms_profile("srgb"),
-            linear,
+            srgb_profile(gamma=1.0),
             colorspace="rgb",
             outcolorspace="rgb",
             intent=_RELATIVE_COLORIMETRIC,

@@ -24,7 +24,7 @@ from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 5
+_REVISION = 6
 
 
 @dataclass(frozen=True)

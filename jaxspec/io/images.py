@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
+import imagecodecs
 import numpy as np
 import tifffile
 from jaxtyping import Shaped
@@ -19,6 +20,8 @@ from jaxspec.io import limits
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_WHITE = (0.3127, 0.3290, 1.0)
+_PRIMARIES = (0.64, 0.33, 1.0, 0.30, 0.60, 1.0, 0.15, 0.06, 1.0)
 _ORIENTATION = 274
 # For each of EXIF's orientations: whether to transpose, and then the steps down and across.
 _TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1)}
@@ -61,6 +64,11 @@ def encode_picture(pixels: Shaped[np.ndarray, "height width *channels"], suffix:
     return content.tobytes()
 
 
+def srgb_profile(gamma: float) -> bytes:
+    """Return an ICC profile of sRGB's primaries and white, with a plain power for its curve."""
+    return imagecodecs.cms_profile("rgb", whitepoint=_WHITE, primaries=_PRIMARIES, gamma=gamma)
+
+
 def full_scale(values: Shaped[np.ndarray, "..."]) -> float:
     """Return the stored value that stands for 1: an integer type's largest, else 1."""
     return float(np.iinfo(values.dtype).max) if values.dtype.kind in "iu" else 1.0
@@ -87,7 +95,7 @@ def _not_rgb(path: Path, kind: str) -> InputError:
 
 def _read_tiff(path: Path) -> Decoded:
     with open_tiff(path) as file:
-        page = file.pages.first
+        page = next((page for page in file.pages if not page.is_reduced), file.pages.first)
         kind, samples = page.photometric, page.samplesperpixel
         decoded_to_rgb = kind == PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
         if kind > PHOTOMETRIC.PALETTE and not decoded_to_rgb:
@@ -105,6 +113,8 @@ def _read_tiff(path: Path) -> Decoded:
             ]
         else:
             pixels = _at_full_scale(path, pixels, page.bitspersample)
+            if page.extrasamples[:1] == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and samples == 4:
+                pixels = _unblended(pixels)
             pixels = pixels if samples == 1 else pixels[..., 0] if samples == 2 else pixels[..., :3]
         if kind == PHOTOMETRIC.MINISWHITE:
             pixels = pixels.dtype.type(full_scale(pixels)) - pixels
@@ -122,11 +132,18 @@ def _at_full_scale(path: Path, pixels: np.ndarray, bits: int) -> np.ndarray:
     return pixels if bits in (8, 16) else pixels.astype(np.float32) / np.float32(2**bits - 1)
 
 
+def _unblended(pixels: np.ndarray) -> np.ndarray:
+    """Divide out the alpha by which the colours were multiplied."""
+    partly = (pixels[..., 3] > 0) & (pixels[..., 3] < (white := full_scale(pixels)))
+    pixels[partly] = (pixels[partly] * (white / pixels[partly, 3:])).clip(max=white)
+    return pixels
+
+
 def _read_other(path: Path) -> Decoded:
     with blaming(path, "a PNG, JPEG, TIFF, BMP or WebP picture"):
         # Pillow reads the header, since it cuts 16-bit colour to 8. OpenCV decodes.
         with _any_size(), Image.open(path, formats=("PNG", "JPEG", "BMP", "WEBP")) as header:
-            size, mode, profile = header.size, header.mode, header.info.get("icc_profile")
+            size, mode, profile = header.size, header.mode, _profile(header.info)
         limits.check_shape(path, size)
         if mode == "CMYK":
             raise _not_rgb(path, mode)
@@ -135,6 +152,17 @@ def _read_other(path: Path) -> Decoded:
         if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
             raise InputError(f"{path} is damaged or cut short")
     return Decoded(pixels, profile)
+
+
+def _profile(info: dict[Any, Any]) -> bytes | None:
+    """Return the embedded profile, or one for a PNG that states another gamma than sRGB's."""
+    if (
+        not info.get("icc_profile")
+        and "srgb" not in info
+        and abs(info.get("gamma", 0.45) - 0.45) > 0.02
+    ):
+        return srgb_profile(1 / info["gamma"])
+    return info.get("icc_profile")
 
 
 @contextmanager

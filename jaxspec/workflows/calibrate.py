@@ -82,7 +82,8 @@ def calibrate(
         table = read_pairs(source, hints)
         cameras, pairs = _scale_table(table, full_scale)
         data = hashes(table)
-    logger.info("fitting %s to %d samples", method, len(pairs.spectra.values))
+    whose = f", as read by {' and '.join(cameras)}" * (len(cameras) > 1)
+    logger.info("fitting %s to %d samples%s", method, len(pairs.spectra.values), whose)
     linear = [name for name, camera in cameras.items() if camera.tones or camera.raw]
     rendered = any(camera.raw is False for camera in cameras.values())
     model, selection = fit_calibration(pairs, method, linear, rendered)

@@ -8,6 +8,7 @@ from jaxtyping import UInt8
 
 from jaxspec.errors import InputError
 from jaxspec.io import images
+from jaxspec.io.cubes.formats import source_files
 from jaxspec.io.cubes.reading import Hints, StoredCube, open_cube
 from jaxspec.io.lamps import load_light
 from jaxspec.report import pictures, viewer
@@ -74,8 +75,9 @@ def _check_out(
 ) -> None:
     if out.suffix.lower() not in suffixes:
         raise InputError(f"--out must end in one of {', '.join(suffixes)}, but is {out}")
-    if not isinstance(cube, Cube) and out.resolve() == Path(cube).resolve():
-        raise InputError(f"{out} is the cube itself; choose another --out")
+    inputs = [] if isinstance(cube, Cube) else source_files(Path(cube))
+    if out.resolve() in {path.resolve() for path in inputs}:
+        raise InputError(f"{out} is the cube itself, or part of it; choose another --out")
     check_replaceable(out, overwrite)
 
 

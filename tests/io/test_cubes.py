@@ -122,6 +122,8 @@ def test_counted_bands_are_in_numerical_order_and_all_there(tmp_path):
         (COUNTS.astype(np.int32), "data.white"),
         (VALUES * np.nan, "NaN"),
         (COUNTS >> 4, "fewer bits"),
+        (np.uint16(10000 * VALUES), "10000"),
+        (np.where(VALUES < 0.1, -9999, VALUES), "mark gaps"),
         (VALUES.T, "bands seem to come first"),
         (VALUES[..., 1:], "data.wavelengths"),
         (np.array([{}]), "not a .npy array of numbers"),
@@ -164,6 +166,7 @@ def test_an_envi_header_as_a_camera_writes_it(tmp_path):
     ("line", "changed", "message"),
     [
         ("lines = 5", "lines = 6", "claims 1,152 bytes, but a.img holds 960"),
+        ("samples = 8", "samples = 7", "the header is wrong"),
         ("data type = 12", "data type = 1", "the header is wrong"),
         ("lines = 5", "lines = 900000000", "over 500,000,000 pixels"),
         ("interleave = bip", "", "does not state its interleave"),
@@ -176,6 +179,22 @@ def test_a_wrong_envi_header(line, changed, message, tmp_path):
     header.write_text(header.read_text().replace(line, changed))
     with pytest.raises(InputError, match=message):
         read_cube(header)
+
+
+def test_stated_gains_and_offsets_apply(tmp_path):
+    gains, order = np.linspace(1, 1.5, 12) / 1e5, np.s_[::-1]
+    lines = {"data gain values": gains[order].tolist(), "data offset values": [0.01] * 12}
+    path = as_envi(
+        tmp_path, COUNTS[..., order], metadata=lines | {"wavelength": STATED[order].tolist()}
+    )
+    np.testing.assert_allclose(read_cube(path).values, COUNTS * gains + 0.01, atol=1e-6)
+
+
+def test_given_wavelengths_are_never_ignored(tmp_path):
+    with pytest.raises(InputError, match="states 12 bands, 405-625 nm; omit --wavelengths"):
+        open_cube(as_npy(tmp_path), Hints(ASSUMED))
+    counted = as_band_images(tmp_path, range(401, 413))
+    np.testing.assert_array_equal(open_cube(counted, Hints(ASSUMED)).wavelengths, ASSUMED)
 
 
 def test_envis_pixels_without_data_are_no_values(tmp_path):

@@ -3,8 +3,9 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
+from jaxspec.capture.profiles import linear_srgb
 from jaxspec.errors import InputError
 from jaxspec.io import limits
 from jaxspec.io.photographs import read_photograph
@@ -28,6 +29,7 @@ def test_a_tiff_keeps_its_values_and_profile_whatever_its_alpha(pixels, planes, 
         "compression": "lzw",
         "byteorder": ">",
         "iccprofile": profile,
+        "extrasamples": ["unassalpha"],
     }
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", **options)
     photo = read_photograph(tmp_path / "a.tif")
@@ -83,3 +85,17 @@ def test_the_limit_on_pixels_is_ours_and_not_pillows(suffix, tmp_path, monkeypat
     monkeypatch.setattr(limits, "PIXELS", 100)
     with pytest.raises(InputError, match="over 100 pixels"):
         read_photograph(path)
+
+
+def test_a_tiffs_thumbnail_and_premultiplied_alpha(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(BYTES[:4, :4, :3], subfiletype=1)
+        file.write(np.tile(np.uint8([10, 20, 30, 51]), (5, 6, 1)), extrasamples=["assocalpha"])
+    assert read_photograph(tmp_path / "a.tif").pixels[4, 5].tolist() == [50, 100, 150]
+
+
+def test_a_pngs_own_gamma_is_its_profile(tmp_path):
+    (chunks := PngImagePlugin.PngInfo()).add(b"gAMA", (100_000).to_bytes(4))
+    Image.new("RGB", (2, 2)).save(tmp_path / "a.png", pnginfo=chunks)
+    decoded = linear_srgb(np.full((1, 3), 0.5), read_photograph(tmp_path / "a.png"))
+    np.testing.assert_allclose(decoded, 0.5, atol=1e-3)

@@ -34,7 +34,12 @@ def read(tmp_path, text, **options):
         CLEAN.replace("400,500,600", "4.00E+02,5.000000e+02,6e2"),
         "id,600,500,400,B,G,R\nred,90,20,10,10,20,200\ngrey,25,50,50,92,91,90\n",
         CLEAN.replace(",", "  "),
-        CLEAN.replace("R,G,B,400,500,600", "Red,Green,Blue,R400,X500,600 [nm]"),
+        CLEAN.replace("R,G,B,400,500,600", "Red,Green,Blue,X400,500\xa0nm,600 [nm]"),
+        CLEAN.replace("id,", "").replace(",", " "),
+        "# " + CLEAN.replace(",", " "),
+        ",swatch,R457,std_R,std_G,std_B,R,G,B,400,500,600\n0,red,.8,1,1,1,200,20,10,.1,.2,.9\n"
+        "1,grey,.7,1,1,1,90,91,92,.5,.5,.25\n",
+        TURNED.replace("id,", "").replace(",", " ").replace(".", ",").replace("00 0", "00,0 0"),
         CLEAN.replace("600\n", "600\n,DN,DN,DN,-,-,-\n") + "Measured twice\n",
         b"Observer 2\xb0\n" + CLEAN.encode(),
         ",Name,L,a,b,R,G,B,400,500,600\n0,red,4.1,5.2,6,200,20,10,10%,20%,90%\n"
@@ -71,6 +76,9 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
         ("id,R,G,B\na,200,210,220\n", "no spectra"),
         (CLEAN + "Total,290,111,102,0.6,0.7,1.15\n", "line 4: 'Total' seems to sum up"),
         (CLEAN.replace("grey", "grün").encode("cp1252"), "line 3: the name .* is not UTF-8"),
+        (CLEAN + "Std.Dev.,1,1,1,0.1,0.1,0.1\n", "seems to sum up"),
+        (CLEAN.replace("0.25", "-999"), "line 3: a value far below 0"),
+        ("nm,Abs\n400,0.1\n500,0.2\n600,0.3\n", "export reflectance instead"),
         (CLEAN.replace("0.25", "25%"), "only some of its values end in %"),
         ("%R\nid,400,500,600\n" + "a,0.1,0.5,0.9\n" * 6, "every sample is black"),
         ("id,400,500,600\nblack,1.4,1.5,1.6\n", "could be in percent or not"),
@@ -98,6 +106,8 @@ def test_white_sets_the_scale(tmp_path):
         "Reflectance (%)\nid,400,500,600\nblack,0.4,0.5,1.6\n",
         "id,400,500,600\n,%,%,%\nblack,0.4,0.5,1.6\n",
         "nm,%R\n400,0.4\n500,0.5\n600,1.6\n",
+        "nm,Sample,Dark,Reflectance [%]\n400,900,3,0.4\n500,900,3,0.5\n600,900,3,1.6\n",
+        "nm,100%\n400,0.004\n500,0.005\n600,0.016\n",
         "nm,18% reflectance grey\n400,0.004\n500,0.005\n600,0.016\n",
     ],
 )
@@ -119,6 +129,8 @@ def test_numbered_samples_are_not_taken_for_wavelengths(tmp_path, first, turned)
     "text",
     [
         "id,port,400,500,600\na,SCI,.1,.1,.1\na,SCE,.2,.2,.2\nb,SCI,.3,.3,.3\nb,SCE,.4,.4,.4\n",
+        ",SCI,SCE,SCI,SCE\nnm,a,a,b,b\n400,.1,.2,.3,.4\n500,.1,.2,.3,.4\n600,.1,.2,.3,.4\n",
+        ",SCI,,SCE,\nnm,a,b,a,b\n400,.1,.3,.2,.4\n500,.1,.3,.2,.4\n600,.1,.3,.2,.4\n",
         "nm,a SCI,a SCE,b SCI,b SCE\n400,.1,.2,.3,.4\n500,.1,.2,.3,.4\n600,.1,.2,.3,.4\n",
     ],
 )
@@ -127,6 +139,12 @@ def test_two_conditions_are_asked_for(tmp_path, text):
         read(tmp_path, text)
     assert read(tmp_path, text, condition="sce").spectra.values[:, 0].tolist() == [0.2, 0.4]
     assert len(read(tmp_path, text, condition="all").spectra.names) == 4
+
+
+def test_samples_that_each_have_their_wavelengths(tmp_path):
+    rows = "".join(f"{nm},10,{nm},20,\n" for nm in (400, 500, 600))
+    spectra = read(tmp_path, f"a,,b,,\nWavelength (nm),%R,Wavelength (nm),%R,\n{rows}").spectra
+    assert (spectra.names, spectra.values[:, 0].tolist()) == (("a", "b"), [0.1, 0.2])
 
 
 def test_patches_called_m1_and_m2_are_no_conditions(tmp_path):

@@ -49,13 +49,13 @@ def read(folder: Path) -> Stored:
     """Read every band. There are wavelengths if the files are named by them, or are CAVE's."""
     files = band_files(folder)
     numbers, paths = list(files), list(files.values())
-    wavelengths = np.array(numbers) if numbers[0] >= _SHORTEST_NM else None
-    if wavelengths is None:
+    # A camera's own count of its pictures goes up by one.
+    is_count = set(np.diff(numbers)) == {1} and not _IN_NM.fullmatch(paths[0].stem)
+    wavelengths = np.array(numbers) if numbers[0] >= _SHORTEST_NM and not is_count else None
+    if numbers[0] < _SHORTEST_NM:
         expected = range(min(int(numbers[0]), 1), len(numbers) + 1)
         if missing := [n for n, found in zip(expected, numbers, strict=False) if n != found]:
             raise InputError(f"{folder} has no picture for band {missing[0]}")
-        if paths[0].stem.endswith(_CAVE_ENDING) and len(paths) == len(_CAVE_BANDS):
-            wavelengths = _CAVE_BANDS
     first = _read_band(paths[0])
     limits.check_memory(folder, first.nbytes * len(paths))
     values = np.empty((len(paths), *first.shape), first.dtype)
@@ -64,6 +64,8 @@ def read(folder: Path) -> Stored:
         if (band.shape, band.dtype) != (first.shape, first.dtype):
             raise InputError(f"{path} differs in size or bit depth from {paths[0].name}")
         values[index] = band
+    if paths[0].stem.endswith(_CAVE_ENDING) and len(paths) == len(_CAVE_BANDS):
+        return Stored(np.moveaxis(values, 0, -1), _CAVE_BANDS, images.full_scale(values))
     return Stored(np.moveaxis(values, 0, -1), wavelengths)
 
 

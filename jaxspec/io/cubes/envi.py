@@ -58,8 +58,8 @@ def read(path: Path) -> Stored:
         size, data = (layout.nrows, layout.ncols, layout.nbands), data_file(path)
         limits.check_shape(path, size)
         claimed = math.prod(size) * np.dtype(layout.dtype).itemsize
-        # A little more may be a trailer, but twice as much is a wrong type or size.
-        if not claimed <= (held := data.stat().st_size - layout.offset) < 2 * claimed:
+        # A little more may be padding, but room for another line, sample or band is a wrong size.
+        if not 0 <= (held := data.stat().st_size - layout.offset) - claimed < claimed / max(size):
             raise InputError(
                 f"{path} claims {claimed:,} bytes, but {data.name} holds {held:,}; "
                 f"{'it is cut short, or ' * (held < claimed)}the header is wrong"
@@ -70,7 +70,10 @@ def read(path: Path) -> Stored:
             for key in ("reflectance scale factor", "data ignore value")
         )
         white = white if white and 0 < white < math.inf else None
-        return Stored(values.transpose(np.argsort(axes)), _wavelengths(header), white, ignored)
+        stored = Stored(values.transpose(np.argsort(axes)), _wavelengths(header), white, ignored)
+        kind = "data reflectance" if "data reflectance gain values" in header else "data"
+        gain, offset = header.get(f"{kind} gain values", 1), header.get(f"{kind} offset values", 0)
+        return stored._replace(gain=np.array(gain, float), offset=np.array(offset, float))
 
 
 @contextmanager

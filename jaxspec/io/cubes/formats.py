@@ -31,6 +31,8 @@ def reader_of(given: Path) -> tuple[ModuleType, Path]:
         if band_images.band_files(folder := band_images.innermost(given)):
             return band_images, folder
     elif (path := envi.header_of(given) or given).suffix.lower() in FORMATS:
+        if path != given and (other := envi.data_file(path)) != given:
+            raise InputError(f"{path} could describe {other.name} or {given.name}; move one away")
         return FORMATS[path.suffix.lower()], path
     raise InputError(
         f"{given} is no cube; give a .hdr, .tif, .mat, .npy or .npz file, or band images"

@@ -13,11 +13,13 @@ from jaxspec.io import limits
 from jaxspec.io.cubes import formats, tiff
 from jaxspec.io.cubes.stored import Stored, in_nm
 from jaxspec.io.images import full_scale
-from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands
+from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands, same_bands
 
 # Highlights pass 1, but a scene whose mean does is in other units.
 _LARGEST_MEAN = 1.0
-_LARGEST_12_BIT = 4095
+_LARGEST_14_BIT = 16383
+# Noise takes dark pixels below 0, though not this far; and no unit gives values this large.
+_LOWEST, _ABSURD = -1.0, 1e25
 _SAMPLED_ROWS, _STRIP_VALUES = 64, 2**23
 
 
@@ -45,14 +47,21 @@ class StoredCube:
     ignored: float | None = None
     layers: Mapping[str, Shaped[np.ndarray, "height width"]] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
+    line: Float[np.ndarray, "2 bands"] | None = None
+    """Each band's gain and offset, which apply before ``white``."""
 
     def rows(self, part: slice) -> Float[np.ndarray, "rows width bands"]:
         """Return float32 in about 0..1, with NaN where there is no data."""
         stored = self.values[part]
         with np.errstate(all="ignore"):
-            rows = np.divide(stored, self.white, dtype=np.float32, order="C", subok=False)
+            rows = np.array(stored, np.float32, order="C")
+            if self.line is not None:
+                rows = rows * self.line[0] + self.line[1]
+            rows /= self.white
         if self.ignored is not None:
-            rows[(stored == self.ignored).all(2)] = np.nan
+            # A 0 in some bands only is a dark value.
+            missing = stored == self.ignored
+            rows[missing if self.ignored else missing.all(2)] = np.nan
         return rows
 
     def strips(self) -> Iterator[slice]:
@@ -67,6 +76,8 @@ class StoredCube:
             raise InputError(
                 f"{self.name} holds values that are NaN, infinite or marked as missing"
             )
+        if (lowest := values.min()) < _LOWEST:
+            raise InputError(f"{self.name} holds {lowest * self.white:g}, which seems to mark gaps")
         return Cube(values, self.wavelengths)
 
 
@@ -114,26 +125,36 @@ def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -
     limits.check_shape(path, values.shape)
     if len(set(wavelengths)) < len(wavelengths):
         raise InputError(f"{path} lists a wavelength twice")
-    if np.all(np.diff(wavelengths) < 0):
-        values, wavelengths = values[..., ::-1], wavelengths[::-1]
-    elif np.any(np.diff(wavelengths) < 0):  # Two sensors that overlap.
+    order = np.argsort(wavelengths)
+    if np.all(np.diff(order) == -1):
+        values = values[..., ::-1]
+    elif np.any(np.diff(order) != 1):  # Two sensors that overlap.
         limits.check_memory(path, values.nbytes)
-        values, wavelengths = values[..., np.argsort(wavelengths)], np.sort(wavelengths)
-    sample, flag = values[:: max(1, len(values) // _SAMPLED_ROWS)], f"{hints.prefix}white"
+        values = values[..., order]
+    cube = StoredCube(str(path), values, wavelengths[order], 1.0, stored.ignored)
+    if np.any(np.not_equal(stored.gain, 1)) or np.any(stored.offset):
+        with blaming(path, "a cube with a gain and an offset for each band"):
+            line = [np.broadcast_to(x, order.shape)[order] for x in (stored.gain, stored.offset)]
+        cube = replace(cube, line=np.array(line, np.float32))
+    flag = f"{hints.prefix}white"
+    white = hints.white or stored.white or (_white_of_type(cube, flag) if cube.line is None else 1)
+    sample = cube.rows(slice(None, None, max(1, len(values) // _SAMPLED_ROWS)))
     sample = sample[np.isfinite(sample)]
-    sample = sample if stored.ignored is None else sample[sample != stored.ignored]
-    white = hints.white or stored.white or _white_of_type(path, sample, flag)
+    if np.abs(sample).max(initial=0) > _ABSURD:
+        raise InputError(f"{path} has values such as {np.abs(sample).max():g}; see its byte order")
     if sample.size and sample.mean(dtype=np.float64) > _LARGEST_MEAN * white and not any_range:
         raise InputError(
             f"{path} has values up to {sample.max():g}, not in 0..{white:g}; set {flag} to the "
             "stored value that stands for 1"
         )
-    return StoredCube(str(path), values, wavelengths, float(white), stored.ignored)
+    return replace(cube, white=float(white))
 
 
 def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
     if len(shape) != 3 or 0 in shape:
-        raise InputError(f"{path} has shape {shape}; a cube is height x width x bands")
+        raise InputError(
+            f"{path} has shape {shape}; it is cut short, or is no cube of height x width x bands"
+        )
 
 
 def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, np.ndarray]:
@@ -142,6 +163,9 @@ def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, n
     size, cure = "x".join(map(str, values.shape)), f"give {hints.prefix}wavelengths=FIRST,LAST,STEP"
     if bands is None:
         raise InputError(f"{path} is {size} and states no wavelengths; {cure}")
+    given = None if hints.assumed else hints.wavelengths
+    if stated and given is not None and not same_bands(np.sort(bands), given):
+        raise InputError(f"{path} states {describe_bands(bands)}; omit {hints.prefix}wavelengths")
     if len(bands) == values.shape[2]:
         return values, bands
     if len(bands) == values.shape[0]:
@@ -159,18 +183,15 @@ def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, n
     )
 
 
-def _white_of_type(path: Path, sample: np.ndarray, flag: str) -> float:
-    if sample.dtype.kind in "iu" and sample.dtype.itemsize > 2:
-        raise InputError(f"{path} holds {sample.dtype.name} counts; set {flag}")
-    if sample.dtype.kind == "i":
-        raise InputError(f"{path} holds signed counts; set {flag}, to 10000 for instance")
-    if (
-        sample.dtype.kind == "u"
-        and sample.itemsize == 2
-        and 0 < sample.max(initial=0) <= _LARGEST_12_BIT
-    ):
-        raise InputError(
-            f"{path} has 16-bit values that stop at {sample.max()}, so it is either very dark or "
-            f"from a sensor of fewer bits; set {flag}, to 65535 or 4095 for instance"
-        )
-    return full_scale(sample)
+def _white_of_type(cube: StoredCube, flag: str) -> float:
+    kind = cube.values.dtype
+    if kind.kind == "i" or (kind.kind == "u" and kind.itemsize > 2):
+        raise InputError(f"{cube.name} holds {kind.name} counts; set {flag}, such as to 10000")
+    if kind.kind == "u" and kind.itemsize == 2:
+        peaks = (np.nan_to_num(cube.rows(part)).max() for part in cube.strips())
+        if 0 < (peak := max(peaks)) <= _LARGEST_14_BIT:
+            raise InputError(
+                f"{cube.name} has 16-bit values that stop at {peak:g}, so it is dark, scaled, or "
+                f"from a sensor of fewer bits; set {flag}, such as to 65535, 10000 or 4095"
+            )
+    return full_scale(cube.values)

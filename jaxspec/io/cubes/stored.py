@@ -27,6 +27,9 @@ class Stored(NamedTuple):
     """The value that marks a pixel without data."""
     either_order: bool = False
     """Whether the format has the bands first as often as last."""
+    gain: ArrayLike = 1.0
+    offset: ArrayLike = 0.0
+    """A value is ``gain * stored + offset``. Each is one number, or one for each band."""
 
 
 def in_nm(listed: ArrayLike) -> Float[np.ndarray, " listed"] | None:

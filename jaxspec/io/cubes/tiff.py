@@ -17,7 +17,7 @@ from jaxspec.io.images import open_tiff
 from jaxspec.spectra.containers import Wavelengths
 
 _ROWS_A_STRIP = 16
-_GDAL_METADATA = 42112
+_GDAL_METADATA, _GDAL_NODATA = 42112, 42113
 
 
 def holds_cube(path: Path) -> bool:
@@ -55,7 +55,15 @@ def read(path: Path) -> Stored:
         # Only an array that tifffile stored as it was given may have either order.
         if series.axes[1:] == "YX" and not (file.is_shaped and series.axes[0] == "Q"):
             values = np.moveaxis(values, 0, -1)
-        return Stored(values, _wavelengths(file), either_order=series.axes.startswith("Q"))
+        ignored = file.pages.first.tags.valueof(_GDAL_NODATA)
+        return Stored(
+            values,
+            _wavelengths(file),
+            ignored=None if ignored is None else float(ignored),
+            either_order=series.axes.startswith("Q"),
+            gain=np.array(_of_gdal(file, "scale") or 1, float),
+            offset=np.array(_of_gdal(file, "offset") or 0, float),
+        )
 
 
 @contextmanager
@@ -103,8 +111,14 @@ def _shape(file: tifffile.TiffFile) -> tuple[int, ...]:
 def _wavelengths(file: tifffile.TiffFile) -> np.ndarray | None:
     if listed := (file.shaped_metadata or [{}])[0].get("wavelengths"):
         return in_nm(listed)
-    gdal = str(file.pages.first.tags.valueof(_GDAL_METADATA, ""))
-    if listed := re.findall(r'(?i)name="wavelength" sample="\d+"[^>]{0,80}>([\d.]+)', gdal):
+    if listed := _of_gdal(file, "wavelength"):
         return in_nm(listed)
-    described = re.findall(r'role="description">([^<]*)', gdal)
-    return from_labels(described or (file.imagej_metadata or {}).get("Labels", []))
+    return from_labels(
+        _of_gdal(file, "description") or (file.imagej_metadata or {}).get("Labels", [])
+    )
+
+
+def _of_gdal(file: tifffile.TiffFile, name: str) -> list[str]:
+    """Return an item of GDAL's for each band."""
+    items = str(file.pages.first.tags.valueof(_GDAL_METADATA, ""))
+    return re.findall(rf'(?i)name="{name}" sample="\d+"[^>]{{0,80}}>([^<]*)', items)

@@ -1,5 +1,6 @@
 """Choosing among the sheets or the measurement conditions in one file."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ _VALUE = re.compile(rf"(?:.*[-_ (\[])?{_KNOWN}[)\]]?", re.IGNORECASE)
 _IN_NAME = re.compile(rf".+[-_ (\[]{_KNOWN}[)\]]?", re.IGNORECASE)
 _HEADING = re.compile(r"(?:meas\w*\.?[ _])?(?:condition|geometry|mode|filter)", re.IGNORECASE)
 
+logger = logging.getLogger(__name__)
+
 
 def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
     """Return the samples of the condition that is ``wanted``, or of the only one."""
@@ -26,6 +29,8 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
             name = table.source.name if len(tables) > 1 else ""
             choices[f"{name} {condition}".strip() or table.source.condition] = part
     if len(choices) == 1 and (not wanted or "" in choices):
+        if wanted:
+            logger.info("%s states no conditions, so all of it is read", path)
         return next(iter(choices.values()))
     word = (wanted or "").lower()
     exact = [name for name in choices if name.lower() == word]
@@ -43,10 +48,15 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
 
 def _split(table: Table) -> dict[str, Table]:
     for column in sorted(table.labels, key=lambda column: column in table.name_columns):
-        values = _conditions_in(table, column)
+        filled = table if all(row[column] for row in table.rows) else table.filled_down(column)
+        values = _conditions_in(filled, column)
         if len(set(values)) > 1:
+            # A column that says nothing but the condition would pass for the names.
+            is_all = [text.upper() for text in filled.texts(column)] == values
+            rest = table.without(column) if is_all else table
+            rest = rest.filled_down(rest.name_columns[0]) if rest.name_columns else rest
             return {
-                one: table.take([index for index, value in enumerate(values) if value == one])
+                one: rest.take([index for index, value in enumerate(values) if value == one])
                 for one in dict.fromkeys(values)
             }
     return {"": table}
@@ -55,9 +65,9 @@ def _split(table: Table) -> dict[str, Table]:
 def _conditions_in(table: Table, column: int) -> list[str]:
     """Return each sample's condition, or nothing if this column is not about them."""
     texts = table.texts(column)
-    pattern = _IN_NAME if column in table.name_columns else _VALUE
+    recur = all(texts) and min(Counter(texts).values()) > 1
+    pattern = _IN_NAME if column in table.name_columns and not recur else _VALUE
     matches = [pattern.fullmatch(text[-80:]) for text in texts]
     if all(matches):
         return [match[1].upper() for match in matches if match]
-    recur = all(texts) and min(Counter(texts).values()) > 1
     return texts if recur and _HEADING.fullmatch(table.header[column]) else []

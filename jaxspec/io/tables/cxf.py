@@ -18,7 +18,7 @@ from jaxspec.io.tables.cells import Cells, digits, gather
 from jaxspec.spectra.containers import Pairs, even_step
 
 _SPECTRA = (cxf3.ReflectanceSpectrum, cxf3.TransmittanceSpectrum, cxf3.EmissiveSpectrum)
-_CONDITION = re.compile(r"(?<![A-Za-z])M[0-3](?!\d)")
+_CONDITION = re.compile(r"(?<![A-Za-z])M[0-3](?!\d)|Specular_(?:In|Ex)cluded")
 
 
 def read(path: Path) -> list[Cells]:
@@ -101,8 +101,8 @@ def _cells(path: Path, group: list[tuple[int, str, Any, Any]]) -> Cells:
     _, _, first, way = group[0]
     rows = [(count, [name, *map(str, spectrum.value)]) for count, name, spectrum, _ in group]
     cells = gather(path, [(0, ["name", *_bands(first, way)]), *rows])
-    device = way.measurement_spec.device
-    found = _CONDITION.search(f"{device and device.device_illumination} {way.id}")
+    device, geometry = way.measurement_spec.device, way.measurement_spec.geometry_choice
+    found = _CONDITION.search(f"{device and device.device_illumination} {way.id} {geometry}")
     condition = found[0] if found else ""
     name = way.id if condition in way.id else f"{condition} {way.id}"
     white = 1.0 if isinstance(first, cxf3.EmissiveSpectrum) else None

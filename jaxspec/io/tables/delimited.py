@@ -2,18 +2,21 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxspec.io.tables.cells import Cells, digits, escape, gather, unescape
 
-# The comma comes late, since it may be a decimal mark.
-_DELIMITERS = "\t;|, "
+# Commas and spaces come after these, since both also stand inside cells.
+_DELIMITERS = "\t;|"
+_SPACED_DECIMALS, _SEARCHED = re.compile(r"\d,\d{1,20} +-?\d{1,9},\d"), 100_000
 
 
 def splittings(path: Path, text: str) -> Iterator[Cells]:
     """Yield the cells that each possible delimiter gives."""
-    for delimiter in filter(text.__contains__, _DELIMITERS):
+    last = " ," if len(_SPACED_DECIMALS.findall(text[:_SEARCHED])) > 2 else ", "
+    for delimiter in filter(text.__contains__, _DELIMITERS + last):
         lines = io.StringIO(text.replace("\t", " ") if delimiter == " " else text)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:

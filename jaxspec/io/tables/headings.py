@@ -10,10 +10,10 @@ _LONGEST = 200
 _BAND = re.compile(
     r"%?(?:spectral data|spectral|spectrum|spec|reflectance|refl|band|wl|lambda|[rx\u03bb])?"
     r"[ _]?(?:nm)?[ _]?(\d{1,4}(?:[.,]\d+)?(?:e\+?0*[23])?)"
-    r"[ _]?[\[(]?(?:nm)?[\])]? ?[\[(]?%?[\])]?",
+    r"[ _]?[\[(]?(?:nm)?[\])]?(?: ?[\[(]%[\])]|(?<=nm) ?%)?",
     re.IGNORECASE,
 )
-_SHORTEST_NM, _LONGEST_NM = 100, 10_000
+_SHORTEST_NM, _LONGEST_NM, _BRIGHTNESS_NM = 100, 10_000, 457
 _WAVELENGTH = re.compile(
     r"\W*(?:wave[ _]?l.*|wl\b.*|lambda.*|\u03bb.*|(?:spectral_)?nm\W*|.*[\[(]nm[\])])",
     re.IGNORECASE,
@@ -23,6 +23,7 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _READING = re.compile(r"(?:(.+)[_ .])?(r|g|b|red|green|blue)", re.IGNORECASE)
+_SPREAD = re.compile(r"sd|std|std?[ _.]?dev|sigma|var|variance|min|max|err|error", re.IGNORECASE)
 _PERCENT = re.compile(
     r"(?:reflect\w{0,6}|remission|transmi\w{0,6}|units?|\b[rt])\W{0,4}(?:in )?(?:%|percent)"
     r"|(?:^|[^\d ] ?)(?:%|percent) ?(?:[rt]\b|reflect|transmi)|^[\[(]?%[\])]?$|^spectral_pct$",
@@ -39,7 +40,10 @@ def wavelength(heading: str) -> float | None:
 
 def bands(header: Sequence[str]) -> dict[int, float]:
     """Return the wavelength of each column that has one."""
-    return {column: nm for column, heading in enumerate(header) if (nm := wavelength(heading))}
+    found = {column: nm for column, heading in enumerate(header) if (nm := wavelength(heading))}
+    # On its own, R457 is a paper's brightness.
+    lettered = [column for column in found if header[column][0] in "Rr"]
+    return {c: nm for c, nm in found.items() if lettered != [c] or nm != _BRIGHTNESS_NM}
 
 
 def says_wavelength(heading: str) -> bool:
@@ -64,11 +68,11 @@ def channel(heading: str) -> tuple[str, str] | None:
 
 
 def channels(header: Sequence[str]) -> dict[str, list[tuple[str, int]]]:
-    """Return each camera's letters, with their columns. A letter on its own is no camera's."""
+    """Return each camera's letters, with their columns. A lone letter or a spread is no camera."""
     found: dict[str, list[tuple[str, int]]] = defaultdict(list)
     spellings: dict[str, str] = {}
     for column, heading in enumerate(header):
         of_cielab = column > 0 and header[column - 1].lower() == heading.lower()[:-1] + "a"
-        if not of_cielab and (one := channel(heading)):
+        if not of_cielab and (one := channel(heading)) and not _SPREAD.fullmatch(one[0]):
             found[spellings.setdefault(one[0].lower(), one[0])].append((one[1], column))
     return {camera: letters for camera, letters in found.items() if len(letters) > 1}

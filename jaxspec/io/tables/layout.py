@@ -1,14 +1,14 @@
 """Where the table is among a file's cells, and whether its samples are rows or columns."""
 
-import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from jaxspec.errors import InputError
 from jaxspec.io.tables import headings
-from jaxspec.io.tables.cells import Cells, cell, is_decimal, number
+from jaxspec.io.tables.cells import Cells, cell, number
+from jaxspec.io.tables.orientations import samples_in_columns, samples_in_rows
+from jaxspec.io.tables.quantities import only_spectra
 from jaxspec.io.tables.table import Table
 
 _FEWEST = 3
@@ -16,8 +16,6 @@ _FEWEST = 3
 # Instruments put their settings above the table, but not this many.
 _MOST_TITLE_ROWS = 1000
 _SURELY_VISIBLE_NM = (500, 600)
-
-logger = logging.getLogger(__name__)
 
 
 class _Run(NamedTuple):
@@ -39,8 +37,10 @@ def find_spectra(cells: Cells) -> Table | None:
     elif run:
         across = False
     if header is not None and across:
-        return _samples_in_rows(cells, header)
-    return _samples_in_columns(cells, _finest(cells, run)) if run else None
+        return samples_in_rows(cells, header)
+    if run is None:
+        return None
+    return only_spectra(samples_in_columns(cells, run.column, _finest(cells, run).lines))
 
 
 def find_readings(cells: Cells) -> Table | None:
@@ -50,8 +50,8 @@ def find_readings(cells: Cells) -> Table | None:
     down = [cells.rows[line][0] for line in lines]
     # A chart's patches may be called red, green and blue, so plain letters count for more.
     if header is not None and (_has_letters(cells.rows[header]) or not _has_letters(down)):
-        return _samples_in_rows(cells, header)
-    return _samples_in_columns(cells, _Run(0, lines)) if _has_camera(down) else None
+        return samples_in_rows(cells, header)
+    return samples_in_columns(cells, 0, lines) if _has_camera(down) else None
 
 
 def _first_line(cells: Cells, is_header: Callable[[list[str]], bool]) -> int | None:
@@ -126,90 +126,3 @@ def _finest(cells: Cells, run: _Run) -> _Run:
             skipped = set(run.lines[coarse])
             return run._replace(lines=[line for line in run.lines if line not in skipped])
     return run
-
-
-def _samples_in_rows(cells: Cells, at: int) -> Table:
-    header, place = cells.rows[at], f"{cells.place}, {cells.unit}"
-    values = list(headings.bands(header)) or [
-        c for c, h in enumerate(header) if headings.channel(h)
-    ]
-    titles = [row for line, row in cells.rows.items() if line <= at]
-    body = {line: row for line, row in cells.rows.items() if line > at and row != header}
-    if body and _are_units([cell(next(iter(body.values())), column) for column in values]):
-        titles.append(body.pop(next(iter(body))))
-    notes = [line for line, row in body.items() if not any(cell(row, c) for c in values)]
-    last = max(set(body) - set(notes), default=None)
-    if last is None:
-        raise InputError(f"{cells.place} has a header but no samples")
-    for line in notes:
-        if line > last or body[line][0].startswith("#"):
-            logger.info("%s %d has no values, and is left out", place, line)
-            del body[line]
-    for line, row in body.items():
-        if len(row) > len(header) and (cells.delimiter in (",", " ") or is_decimal(row[-1])):
-            raise InputError(f"{place} {line}: {len(row)} cells under {len(header)} headings")
-    rows = [[cell(row, column) for column in range(len(header))] for row in body.values()]
-    columns = [f"column {heading or index}" for index, heading in enumerate(header, 1)]
-    places = [f"{cells.unit} {line}" for line in body]
-    return Table(cells, header, rows, places, columns, _say_percent(titles))
-
-
-def _are_units(texts: list[str]) -> bool:
-    return len(set(texts)) == 1 and texts[0].lower().strip("[]()") in ("%", "-", "nm", "dn", "a.u.")
-
-
-def _say_percent(titles: list[list[str]]) -> bool:
-    return any(headings.says_percent(text) for row in titles for text in [*row, " ".join(row)])
-
-
-def _samples_in_columns(cells: Cells, run: _Run) -> Table:
-    body = {line: cells.rows[line] for line in run.lines}
-    width = Counter(map(len, body.values())).most_common(1)[0][0]
-    before = [line for line in cells.rows if line < run.lines[0]]
-    for line in [*before[-1:], *body]:
-        row = cells.rows[line]
-        is_header = line not in body and headings.says_wavelength(cell(row, run.column))
-        if len(row) > width if line in body else is_header and len(row) < width:
-            raise InputError(
-                f"{cells.place}, {cells.unit} {line}: {len(row)} cells where most have {width}"
-            )
-    samples = [c for c in range(width) if _is_sample(list(body.values()), c, run.column)]
-    for column in set(range(run.column + 1, width)) - set(samples):
-        logger.info("%s, column %d has no values, and is left out", cells.place, column + 1)
-    if not samples:
-        raise InputError(f"{cells.place} has a header but no samples")
-
-    def describes_samples(line: int) -> bool:
-        row = cells.rows[line]
-        # Between spaces, a name of two words would shift all that follow it.
-        fits = len(row) == width or (line in before and cells.delimiter != " ")
-        return fits and any(cell(row, column) for column in samples)
-
-    def is_band(line: int) -> bool:
-        return headings.wavelength(cell(cells.rows[line], run.column)) is not None
-
-    above = list(takewhile(describes_samples, (n for n in before[::-1] if not is_band(n))))
-    later = [
-        line for line in cells.rows if line > run.lines[0] and (line in body or not is_band(line))
-    ]
-    within = [line for line in later if line <= run.lines[-1]]
-    lines = [
-        *above[::-1],
-        run.lines[0],
-        *within,
-        *takewhile(describes_samples, later[len(within) :]),
-    ]
-    header = [cell(cells.rows[line], run.column) for line in lines]
-    header = ["id" if headings.says_wavelength(heading) else heading for heading in header]
-    rows = [[cell(cells.rows[line], column) for line in lines] for column in samples]
-    percent = _say_percent([cells.rows[line] for line in before])
-    places = [f"{cells.unit} {line}" for line in lines]
-    return Table(cells, header, rows, [f"column {c + 1}" for c in samples], places, percent)
-
-
-def _is_sample(rows: list[list[str]], column: int, of_headings: int) -> bool:
-    texts = [cell(row, column) for row in rows]
-    if all(number(text) is None for text in texts) or texts == [row[of_headings] for row in rows]:
-        return False
-    # To the left of the wavelengths there may be a count of the bands.
-    return column > of_headings or any(map(is_decimal, texts))

@@ -61,6 +61,8 @@ def pairs_of(table: Table, white: float | None, or_lamp: bool = False) -> tuple[
     """Return a table's reflectances and readings, and the white that it was divided by."""
     spectra = table.spectra()
     white = white or scales.find_white(table, spectra.values, or_lamp)
+    if not or_lamp:
+        scales.refuse_markers(table, spectra.values / white)
     readings = {name: x for name, x in table.readings().items() if name.lower() not in _NO_CAMERAS}
     return Pairs(replace(spectra, values=spectra.values / white), readings), white
 
@@ -71,7 +73,7 @@ def open_spectra(path: Path, condition: str | None = None) -> Table:
         return conditions.choose(path, tables, condition)
     raise InputError(
         f"{path} holds no spectra; they need wavelengths in nm, such as 400,410,420, along a "
-        "header or down a column"
+        "header or down a column, in CSV, xlsx, CGATS or CxF"
     )
 
 
@@ -94,14 +96,14 @@ def _find(path: Path, search: Callable[[Cells], Table | None]) -> list[Table]:
         from jaxspec.io.tables import cxf
 
         return [table for part in cxf.read(path) if (table := search(part))]
-    if suffix in _OTHER_WORKBOOKS:
-        raise InputError(f"{path} is a kind of workbook that is not read; save it as .xlsx or CSV")
     # Instruments write a degree sign in any encoding. Only a name that is spoilt is refused.
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if cgats.START.search(text):
         return [table for part in cgats.read(path, text) if (table := search(part))]
     if table := next(filter(None, map(search, delimited.splittings(path, text))), None):
         return [table]
+    if "\0" in text and suffix in _OTHER_WORKBOOKS:
+        raise InputError(f"{path} is a kind of workbook that is not read; save it as .xlsx or CSV")
     if "\0" in text:
         raise InputError(f"{path} is not a UTF-8 text table; save it as 'CSV UTF-8'")
     return []

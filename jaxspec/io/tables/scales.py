@@ -8,6 +8,8 @@ from jaxspec.io.tables.table import Table
 # Fluorescent samples pass 1 at some bands, though not by this much, nor at most of them.
 _LARGEST, _LARGEST_MEDIAN = 2.0, 1.1
 _MOST_BLACKS = 5
+# Noise takes dark samples below 0, though not this far.
+_LOWEST = -0.5
 _CURE = "give --white, the value that stands for 1 (for grid, --config.data.white)"
 
 
@@ -38,6 +40,13 @@ def find_white(
     fault = f"{largest:g} is a reflectance neither in 0..1 nor in percent like the rest"
     lamp = "; for a lamp or a camera that is 1" * or_lamp
     raise table.error(f"{fault}; correct it, or {_CURE}{lamp}", place)
+
+
+def refuse_markers(table: Table, reflectances: Float[np.ndarray, "samples bands"]) -> None:
+    """Refuse a value such as -999, which stands for one that is missing."""
+    if (lows := reflectances.min(1)).min() < _LOWEST:
+        fault = "a value far below 0 seems to mark a gap; fill it, or remove that sample or band"
+        raise table.error(fault, table.row_places[lows.argmin()])
 
 
 def guess_full_scale(readings: Float[np.ndarray, "samples 3"]) -> float:

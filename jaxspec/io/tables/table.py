@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from jaxtyping import Float
@@ -18,9 +19,14 @@ from jaxspec.spectra.containers import Spectra
 
 # What a spreadsheet leaves of a number, or a wavelength that is mistyped or has words around it.
 _DAMAGED = re.compile(r"|nan|inf|n/a|#.*|.*\b[3-9][\do][\do]\b.*", re.IGNORECASE)
-_SUMMARY = re.compile(r"(?:grand )?totals?|sum|mean|average|avg|std(?: ?dev)?|sd", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(?:grand )?totals?|s[uo]m(?:me)?|mean|median|average|avg|(?:min|max)(?:imum)?|range|sd"
+    r"|std|(?:std?|standard)\W{0,2}dev(?:iation)?|mittelwert|moyenne|media|promedio",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"\d[-/:.]\d{1,2}[-/:.]\d")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\xa0\ufffe\uffff\u2028\u2029]+")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff\u2028\u2029]+")
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,10 @@ class Table:
         named = [column for column in filled if headings.says_name(self.header[column])]
         worded = [c for c in named if not all(text.isdigit() for text in self.texts(c))]
         first = [c for c in filled[:1] if c == self.labels[0] and not self._is_measured(c)]
-        return list(dict.fromkeys([*worded, *named, *first]))
+        counts = [c for c in [*named, *first] if self._counts_rows(c)]
+        # After an index, such as pandas writes, names may stand under any heading.
+        following = [c + 1 for c in counts if c + 1 in filled and self._is_of_names(c + 1)]
+        return list(dict.fromkeys([*worded, *following, *named, *first]))
 
     def texts(self, column: int) -> list[str]:
         """Return a column as text that is safe to print."""
@@ -82,7 +91,7 @@ class Table:
         for place, name in zip(self.row_places, names, strict=True):
             if "\ufffd" in name:
                 raise self.error(f"the name {name!r} is not UTF-8; save it as 'CSV UTF-8'", place)
-        if len(names) > 2 and _SUMMARY.fullmatch(names[-1].rstrip(":")):
+        if len(names) > 2 and _SUMMARY.fullmatch(names[-1].rstrip(":.")):
             fault = f"{names[-1]!r} seems to sum up the samples; remove it, or rename it"
             raise self.error(fault, self.row_places[-1])
         return tuple(name or str(index) for index, name in enumerate(names, 1))
@@ -106,9 +115,32 @@ class Table:
         rows, places = [self.rows[i] for i in indices], [self.row_places[i] for i in indices]
         return replace(self, rows=rows, row_places=places)
 
+    def filled_down(self, column: int) -> "Table":
+        """Return the table with each gap in a column taken from above, as under a merged cell."""
+        texts = [row[column] for row in self.rows]
+        pairs = zip(self.rows, accumulate(texts, lambda above, text: text or above), strict=True)
+        return replace(self, rows=[[*row[:column], t, *row[column + 1 :]] for row, t in pairs])
+
+    def without(self, column: int) -> "Table":
+        """Return the table less one column."""
+        header, places, *rows = (
+            [*row[:column], *row[column + 1 :]]
+            for row in (self.header, self.column_places, *self.rows)
+        )
+        return replace(self, header=header, column_places=places, rows=rows)
+
     def error(self, fault: str, *places: str) -> InputError:
         """Return the refusal of something in the file."""
         return InputError(f"{', '.join([self.source.place, *places])}: {fault}")
+
+    def _counts_rows(self, column: int) -> bool:
+        texts = self.texts(column)
+        return any(texts == [str(n + start) for n in range(len(texts))] for start in (0, 1))
+
+    def _is_of_names(self, column: int) -> bool:
+        texts = self.texts(column)
+        worded = all(text and number(text) is None and not _DATE.search(text) for text in texts)
+        return worded and len(set(texts)) == len(texts)
 
     def _is_measured(self, column: int) -> bool:
         return all(is_decimal(row[column]) for row in self.rows)

@@ -51,6 +51,12 @@ def write(path: Path, header: Sequence[str], rows: Iterable[tuple[str, Sequence[
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
     # Many programs state a sheet's size wrongly.
     sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for number, row in enumerate(sheet.iter_rows(), 1):
         limits.check(path, number, 2**20, "rows")
-        yield number, ["" if value is None else str(value) for value in row]
+        yield number, list(map(_as_shown, row))
+
+
+def _as_shown(cell: Any) -> str:
+    if isinstance(cell.value, int | float) and cell.number_format.endswith("%"):
+        return f"{100 * cell.value}%"
+    return "" if cell.value is None else str(cell.value)
