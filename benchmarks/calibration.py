@@ -22,7 +22,7 @@ _SETS, _FOLDS = 10, 5
 def main() -> None:
     """Print the means over the learning sets."""
     tune_process()
-    pairs = load_data(load_config("configs/munsell.py").config, *sys.argv[1:2]).pairs
+    pairs = load_data(load_config("configs/munsell.py"), *sys.argv[1:2]).pairs
     count = len(pairs.spectra.values)
     if sys.argv[1:]:
         folds = np.random.default_rng(0).permutation(count) % _FOLDS

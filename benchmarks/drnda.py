@@ -35,7 +35,7 @@ from jaxspec.training.step import Division, make_step, start_state
 from jaxspec.workflows.scene_data import cached_scenes
 
 NTIRE_2020, NTIRE_2018 = (482, 512), (1300, 1392)
-_CONFIG = load_config("configs/drnda.py:paper").config
+_CONFIG = load_config("configs/drnda.py:paper")
 _WAVELENGTHS = wavelength_range(*_CONFIG.data.wavelengths)
 
 
@@ -105,7 +105,7 @@ def write_scenes(folder: Path, scenes: int) -> None:
 
 def _network(variant: str) -> nnx.Module:
     """Return seeded weights. Those that start at zero are moved, so that every branch counts."""
-    config, rng = load_config(f"configs/drnda.py:{variant}").config, np.random.default_rng(0)
+    config, rng = load_config(f"configs/drnda.py:{variant}"), np.random.default_rng(0)
 
     def moved(leaf: jax.Array) -> jax.Array:
         return leaf if np.any(np.asarray(leaf)) else jax.device_put(rng.normal(0, 0.1, leaf.shape))

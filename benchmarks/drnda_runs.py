@@ -7,7 +7,7 @@ from statistics import fmean
 from benchmarks.drnda import write_scenes
 from benchmarks.harness import Command, Machine, Row, isolated, verdict
 from jaxspec.evaluation.scenes import mean_mrae
-from jaxspec.models.folder import load_model
+from jaxspec.models.network_folder import load_model
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.metrics import mrae
 from jaxspec.workflows.scene_data import training_splits

@@ -62,8 +62,8 @@ def bench_rows(machine: Machine) -> Iterator[Row]:
 
 def shape_rows(machine: Machine) -> Iterator[Row]:
     """Project the share of compilation in the bench's grid, given all the paper's shapes."""
-    config = load_config("configs/munsell.py:bench").config
-    config.hidden = load_config("configs/munsell.py:paper").config.hidden
+    config = load_config("configs/munsell.py:bench")
+    config.hidden = load_config("configs/munsell.py:paper").hidden
     grid = isolated(_project, config, 60 if machine.on_cpu else 30)
     yield Row(
         f"All {len(config.hidden)} shapes, projected from {grid.sample}",
@@ -74,7 +74,7 @@ def shape_rows(machine: Machine) -> Iterator[Row]:
 
 def projection_rows(machine: Machine) -> Iterator[Row]:
     """Project the paper's whole grid of networks, one solver at a time."""
-    config, seconds = load_config("configs/munsell.py:paper").config, 0.0
+    config, seconds = load_config("configs/munsell.py:paper"), 0.0
     for solver in ("lm", "scg"):
         config.methods = (solver,)
         grid = isolated(_project, config, 53 if machine.on_cpu else 31)

@@ -58,7 +58,7 @@ def rows(machine: Machine) -> Iterator[Row]:
 
 def draw_problem(hidden: tuple[int, ...], samples: int) -> Problem:
     """Return a seeded problem with the Nikon's readings."""
-    pairs, rng = load_data(load_config("configs/munsell.py").config).pairs, np.random.default_rng(0)
+    pairs, rng = load_data(load_config("configs/munsell.py")).pairs, np.random.default_rng(0)
     chosen = rng.permutation(len(pairs.spectra.values))[:samples]
     x, y = pairs.readings["nikon_5100"][chosen], pairs.spectra.values[chosen]
     weights = nguyen_widrow((3, *hidden, y.shape[1]), rng)

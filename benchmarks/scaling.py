@@ -39,7 +39,7 @@ def picture_rows(machine: Machine) -> Iterator[Row]:
 
 def _time_cell(repeats: int, copies: int) -> tuple[float, int]:
     """Time 50 steps a network, on one core. With copies of the chips they would not stop early."""
-    config = load_config("configs/munsell.py:bench").config
+    config = load_config("configs/munsell.py:bench")
     config.repeats, config.lm.max_epochs, config.lm.patience = repeats, 50, 50
     data = load_data(config)
     chips = data.pairs

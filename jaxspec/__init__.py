@@ -1,1 +1,1 @@
-"""Spectra from RGB. The functions in `jaxspec.workflows` do all that the commands do."""
+"""Spectra from RGB. The functions in `jaxspec.api` do all that the commands do."""

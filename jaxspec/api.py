@@ -9,32 +9,32 @@ from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import tune_process
 from jaxspec.spectra.containers import Cube, Pairs, Spectra, wavelength_range
 from jaxspec.workflows.calibrate import calibrate
-from jaxspec.workflows.check import check
 from jaxspec.workflows.convert import convert
 from jaxspec.workflows.evaluate import evaluate
+from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.grid import grid
 from jaxspec.workflows.look import render, view
 from jaxspec.workflows.prepare import prepare
 from jaxspec.workflows.reconstruct import reconstruct, reconstruct_to_files
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from jaxspec.workflows.report import report
-from jaxspec.workflows.simulate import Exposure, simulate, simulate_pictures, simulate_table
+from jaxspec.workflows.simulate import Simulation, simulate, simulate_pictures, simulate_table
 from jaxspec.workflows.train import train
 
 __all__ = [
     "Cube",
-    "Exposure",
     "InputError",
     "JaxspecError",
     "Pairs",
     "Plan",
     "Shot",
+    "Simulation",
     "Spectra",
     "TwoTables",
     "calibrate",
-    "check",
     "convert",
     "evaluate",
+    "evaluate_calibration",
     "grid",
     "load_config",
     "prepare",

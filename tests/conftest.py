@@ -56,7 +56,7 @@ def trained(tmp_path_factory, scene_folder):
     from jaxspec.workflows.train import train
 
     workdir = tmp_path_factory.mktemp("trained")
-    train(load_config("configs/drnda.py:small", TINY).config, workdir, scene_folder)
+    train(load_config("configs/drnda.py:small", TINY), workdir, scene_folder)
     return workdir
 
 
@@ -66,7 +66,7 @@ def fitted(tmp_path_factory, scene_folder):
     from jaxspec.workflows.train import train
 
     workdir = tmp_path_factory.mktemp("fitted")
-    train(load_config("configs/polynomial.py", {"batch_size": "500"}).config, workdir, scene_folder)
+    train(load_config("configs/polynomial.py", {"batch_size": "500"}), workdir, scene_folder)
     return workdir
 
 

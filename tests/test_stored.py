@@ -33,7 +33,7 @@ def test_a_stored_run_resumes(stored):
     def journal():
         return (stored / "network/metrics.jsonl").read_text()
 
-    before, config = journal(), api.load_config("configs/drnda.py:small", TINY).config
+    before, config = journal(), api.load_config("configs/drnda.py:small", TINY)
     assert api.train(config, stored / "network", stored / "scenes").best_step > 20
     assert journal().startswith(before)
 
@@ -45,7 +45,7 @@ def test_a_stored_grid_is_reported(stored):
 
 @pytest.mark.parametrize("name", EXPECTED["layouts"])
 def test_weights_keep_the_names_and_shapes_that_checkpoints_have(name, rng):
-    network = build_network(api.load_config(f"configs/{name}.py:small").config.to_dict(), 7, rng)
+    network = build_network(api.load_config(f"configs/{name}.py:small").to_dict(), 7, rng)
     shapes = json.dumps(
         jax.tree.map(np.shape, nnx.to_pure_dict(nnx.state(network))), sort_keys=True
     )

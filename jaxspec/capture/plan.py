@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from jaxspec.capture.grid import Layout
 from jaxspec.errors import InputError
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
+from jaxspec.spectra.containers import UNNAMED_CAMERA
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Shot:
             photos,
             Path(reference),
             parse_layout(layout),
-            {n: _corners(p) for n, p in points.items()},
+            {n: parse_corners(p) for n, p in points.items()},
         )
 
 
@@ -54,6 +54,8 @@ class Plan:
     flats: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not self.charts:
+            raise InputError("a plan needs at least one chart")
         cameras = set(self.charts[0].photos)
         for shot in (*self.charts, *self.checks):
             if set(shot.photos) != cameras:
@@ -109,7 +111,8 @@ def parse_layout(layout: str | Layout | None) -> Layout | None:
     return int(match[1]), int(match[2])
 
 
-def _corners(numbers: Any) -> Float[np.ndarray, "4 2"]:
+def parse_corners(numbers: Any) -> Float[np.ndarray, "4 2"]:
+    """Take eight coordinates, in any nesting."""
     points = np.array(numbers, float)
     if points.size != 8 or not np.isfinite(points).all():
         raise InputError("corners are eight numbers: X,Y at the centre of each corner patch")

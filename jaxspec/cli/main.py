@@ -2,10 +2,12 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from tqdm import tqdm
@@ -35,7 +37,14 @@ def console(start: Sequence[str] = ()) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not stop the work.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(main([*start, *sys.argv[1:]]))
+    status = main([*start, *sys.argv[1:]])
+    distributed = sys.modules.get("jax.distributed")
+    if status > 128 and not (distributed and distributed.is_initialized()):
+        # A signal may have left XLA compiling in a thread, which crashes an orderly exit.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 def main(argv: Sequence[str]) -> int:

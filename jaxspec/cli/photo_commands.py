@@ -1,32 +1,24 @@
 """The commands that work on photographs: flags to a workflow's arguments."""
 
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxspec.capture.charts import Chart
-from jaxspec.capture.greys import Ramp
-from jaxspec.capture.plan import Plan, Shot, parse_layout, read_plan
+from jaxspec.capture.plan import Plan, Shot, read_plan
 from jaxspec.cli.flag_checks import check_scores_file, refuse
 from jaxspec.errors import InputError
 from jaxspec.io import photographs
 from jaxspec.io.tables import reading as tables
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.io.tables.pairing import TwoTables
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import REPORT
-from jaxspec.spectra.colorimetry import daylight_srgb
-from jaxspec.spectra.containers import describe_bands
-
-_CHART_FLAGS = ("reference", "layout", "corners")
+from jaxspec.spectra.containers import UNNAMED_CAMERA, describe_bands
 
 
 def calibrate(args: Namespace) -> None:
     """Fit, and print the scores."""
-    from jaxspec.cli.sample_table import format_findings
+    from jaxspec.cli.sample_scores import format_findings
     from jaxspec.workflows.calibrate import calibrate
 
     source = _charts_or_table(args, args.source)
@@ -47,8 +39,8 @@ def calibrate(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     """Score a calibration."""
-    from jaxspec.cli.sample_table import format_check
-    from jaxspec.workflows.check import check
+    from jaxspec.cli.sample_scores import format_check
+    from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 
     check_scores_file(args)
     if args.overrides:
@@ -57,7 +49,9 @@ def evaluate(args: Namespace) -> None:
     if bool(args.data) == bool(args.view):
         raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
     data = _charts_or_table(args, args.data or _views(args))
-    result = check(args.models, data, not args.no_match, args.allow_seen, **_table_settings(args))
+    result = evaluate_calibration(
+        args.models, data, not args.no_match, args.allow_seen, **_table_settings(args)
+    )
     print(format_check(result))
     if args.json:
         write_json(args.json, result.to_json())
@@ -70,6 +64,7 @@ def reconstruct(args: Namespace) -> None:
     if any(path.suffix.lower() in tables.SUFFIXES for path in args.inputs):
         return _reconstruct_table(args)
     from jaxspec.workflows.reconstruct import name_outputs, reconstruct_to_files
+    from jaxspec.workflows.recovery.job import Options
 
     refuse(args, ("full_scale",), "a table")
     pictures: Any = {args.out: _views(args)}
@@ -77,13 +72,9 @@ def reconstruct(args: Namespace) -> None:
         pictures = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
     if args.out in pictures:
         refuse(args, ("format",), "a folder as --out")
-    options = {
-        key: vars(args)[key]
-        for key in ("encoding", "crop", "scale", "tile", "flip", "flat", "aligned")
-    }
-    corners = np.reshape(args.corners, (4, 2)) if args.corners else None
-    greys = {"match": not args.no_match, "greys": _greys(args), "corners": corners}
-    return reconstruct_to_files(pictures, args.model, args.overwrite, **options, **greys)
+    flags = vars(args) | {"match": not args.no_match}
+    options = {field.name: flags[field.name] for field in fields(Options)}
+    return reconstruct_to_files(pictures, args.model, args.overwrite, **options)
 
 
 def _reconstruct_table(args: Namespace) -> None:
@@ -91,7 +82,8 @@ def _reconstruct_table(args: Namespace) -> None:
 
     if len(args.inputs) > 1:
         raise InputError("give a table on its own")
-    refuse(args, (*_CHART_FLAGS, "crop", "ramp", "greys", "flat", "format", "flip"), "photographs")
+    refuse(args, ("reference", "layout", "corners", "ramp", "greys"), "photographs")
+    refuse(args, ("crop", "flat", "format", "flip"), "photographs")
     options = {key: vars(args)[key] for key in ("full_scale", "encoding", "condition", "overwrite")}
     spectra = reconstruct_table(args.inputs[0], args.model, args.out, **options)
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
@@ -112,25 +104,6 @@ def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | 
 
 def _table_settings(args: Namespace) -> dict[str, Any]:
     return {key: vars(args)[key] for key in ("white", "condition", "full_scale")}
-
-
-def _greys(args: Namespace) -> Chart | Ramp | None:
-    hints = args.white, args.condition
-    reference = tables.read_table(args.reference, *hints).spectra if args.reference else None
-    if args.no_match:
-        refuse(args, ("reference", "ramp"), "matching, which --no-match turns off")
-    if args.ramp:
-        if bool(args.greys) == bool(reference):
-            raise InputError("--ramp needs its reflectances, as either --greys or --reference")
-        if args.greys and not 0 < min(args.greys) <= max(args.greys) <= 1.1:
-            raise InputError("--greys are reflectances in 0..1")
-        colours = daylight_srgb(reference) if reference else np.outer(args.greys, np.ones(3))
-        return Ramp(np.reshape(args.ramp, (2, 2)), colours)
-    refuse(args, ("greys",), "--ramp")
-    if reference:
-        return Chart.of(str(args.reference), reference, parse_layout(args.layout))
-    refuse(args, _CHART_FLAGS, "--reference")
-    return None
 
 
 def _views(args: Namespace) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.runs import processes
-from jaxspec.runs.configs import load_config
+from jaxspec.runs.configs import load_named_config
 
 
 def train(args: Namespace) -> None:
@@ -17,7 +17,7 @@ def train(args: Namespace) -> None:
     config, workdir = _start_run(args, "built-in synthetic scenes")
     if args.process or args.coordinator:
         processes.join(args.coordinator, *(args.process or (0, 0)))
-    from jaxspec.cli.score_table import format_evaluation
+    from jaxspec.cli.scene_scores import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.train import train
 
@@ -37,7 +37,7 @@ def train(args: Namespace) -> None:
 def grid(args: Namespace) -> None:
     """Fit a grid, and print its best models."""
     config, workdir = _start_run(args, "the Munsell chips")
-    from jaxspec.cli.grid_table import format_estimate, format_results
+    from jaxspec.cli.grid_results import format_estimate, format_results
     from jaxspec.workflows.grid import RESULTS, grid, plan_grid, unfinished
 
     if args.dry_run:
@@ -56,7 +56,7 @@ def grid(args: Namespace) -> None:
 
 def report(args: Namespace) -> None:
     """Analyse a grid."""
-    from jaxspec.cli.grid_table import format_verdicts
+    from jaxspec.cli.grid_results import format_verdicts
     from jaxspec.workflows.report import report
 
     refuse(args, ("data", "flip", "border", "scene", "point"), "the workdirs of train")
@@ -68,7 +68,7 @@ def report(args: Namespace) -> None:
 
 
 def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:
-    named = load_config(args.config, args.overrides, has_data=args.data is not None)
+    named = load_named_config(args.config, args.overrides, has_data=args.data is not None)
     workdir = args.workdir or named.default_workdir
     print(f"{named.name}:{named.variant} on {args.data or default_data}, in {workdir}", flush=True)
     return named.config, workdir

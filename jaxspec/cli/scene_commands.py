@@ -18,11 +18,12 @@ _SCORING_FLAGS = ("data", "cache", "allow_seen", "peak", "flip", "border")
 
 def evaluate(args: Namespace) -> None:
     """Score models on scenes."""
-    from jaxspec.cli.score_table import format_evaluation
+    from jaxspec.cli.scene_scores import format_evaluation
     from jaxspec.workflows.evaluate import evaluate
 
     check_scores_file(args)
-    refuse(args, ("reference", "view", "white", "condition", "full_scale"), "a calibration")
+    refuse(args, ("reference", "layout", "corners", "view", "no_match"), "a calibration")
+    refuse(args, ("white", "condition", "full_scale"), "a calibration")
     options = _scoring_options(args) | {
         key: vars(args)[key] for key in ("robustness", "other_camera")
     }
@@ -56,19 +57,19 @@ def prepare(args: Namespace) -> None:
 def simulate(args: Namespace) -> None:
     """Write pictures, or a pairs table."""
     from jaxspec.io.cubes.formats import names_cube
-    from jaxspec.workflows.simulate import Exposure, simulate_pictures, simulate_table
+    from jaxspec.workflows.simulate import Simulation, simulate_pictures, simulate_table
 
-    exposure = Exposure(**{field.name: vars(args)[field.name] for field in fields(Exposure)})
+    simulation = Simulation(**{field.name: vars(args)[field.name] for field in fields(Simulation)})
     if all(map(names_cube, args.inputs)):
         refuse(args, ("condition",), "a table")
-        written = simulate_pictures(args.inputs, args.out, exposure, **cube_settings(args))
+        written = simulate_pictures(args.inputs, args.out, simulation, **cube_settings(args))
         made = f"{len(written)} picture{'s' * (len(written) > 1)}"
     elif len(args.inputs) > 1:
         raise InputError("give cubes and folders, or one table on its own")
     else:
         refuse(args, ("wavelengths",), "cubes")
         options = args.white, args.condition, args.overwrite
-        pairs = simulate_table(args.inputs[0], args.out, exposure, *options)
+        pairs = simulate_table(args.inputs[0], args.out, simulation, *options)
         made = f"readings of {len(pairs.spectra.names)} spectra"
     print(f"{args.out}: {made}, simulated by {args.recipe}; linear, with no gamma")
 

@@ -9,7 +9,7 @@ from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import rephotographed
 from jaxspec.errors import InputError
 from jaxspec.io.cameras import load_camera
-from jaxspec.models.folder import Description
+from jaxspec.models.network_folder import Description
 
 _NOISE = 0.01
 _JPEG = 50

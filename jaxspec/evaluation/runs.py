@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import pandas as pd
 
 from jaxspec.evaluation.scenes import METRICS, Scores
-from jaxspec.models.folder import Description, SavedModel
+from jaxspec.models.network_folder import Description, SavedModel
 from jaxspec.networks.build import parameter_count
 from jaxspec.networks.flops import count_flops
 from jaxspec.networks.layers import Compute

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxspec.datasets.scenes import Scene, is_copy
 from jaxspec.errors import InputError
-from jaxspec.models.folder import Description
+from jaxspec.models.network_folder import Description
 from jaxspec.spectra.containers import describe_bands, same_bands
 from jaxspec.spectra.recipes import PAIRED
 

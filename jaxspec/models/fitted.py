@@ -9,7 +9,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxspec.errors import InputError
 from jaxspec.networks.layers import EXACT, Network, parameter
 from jaxspec.regression.polynomial import fit_polynomial, monomials, term_count
 from jaxspec.regression.sparse_coding import improve_dictionary, pursue
@@ -96,9 +95,7 @@ def build_fitted(
 ) -> Fitted:
     """Return the unfitted model, of those in `FITTED`, that ``config.network`` describes."""
     sizes = config["network"]
-    if set(sizes) != {"name", *FITTED[name := sizes["name"]]}:
-        raise InputError(f"config.network does not describe {name}; start from configs/{name}.py")
-    if name == "polynomial":
+    if sizes["name"] == "polynomial":
         return PixelPolynomial(sizes["degree"], bands, config["loss_floor"])
     assert camera is not None
     return SparseCoding(sizes["atoms"], sizes["sparsity"], camera)

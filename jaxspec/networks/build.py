@@ -10,7 +10,6 @@ from flax import nnx
 from jaxtyping import Float
 from numpy.random import Generator
 
-from jaxspec.errors import InputError
 from jaxspec.networks import awan, drnda, hdran, hscnn_d, hscnn_r, mlp, mstpp, pdfn
 from jaxspec.networks.constraints import Equivariant, Projected
 from jaxspec.networks.heads import RatioHead
@@ -43,9 +42,7 @@ def build_network(
     ``head.project`` needs the ``camera``, the matrix from a spectrum to the network's input.
     """
     sizes, head = dict(config["network"]), config["head"]
-    kind, architecture = NETWORKS[name := sizes.pop("name")]
-    if set(sizes) != set(architecture.__dataclass_fields__):
-        raise InputError(f"config.network does not describe {name}; start from configs/{name}.py")
+    kind, architecture = NETWORKS[sizes.pop("name")]
     arch, precision = architecture(**sizes), config["precision"]
     if precision == "auto":
         precision = "bfloat16" if on_recent_nvidia() else "float32"

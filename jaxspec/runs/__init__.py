@@ -1,1 +1,1 @@
-"""What a long job needs: workdirs, checkpoints, devices and progress."""
+"""What work on disk needs: whole outputs, workdirs, checkpoints, devices and progress."""

@@ -3,7 +3,10 @@
 import ast
 import difflib
 import runpy
+import textwrap
+import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,16 +36,23 @@ class NamedConfig:
 
 
 def load_config(
-    spec: str, overrides: Mapping[str, str] | None = None, has_data: bool = False
-) -> NamedConfig:
+    spec: str | Path, overrides: Mapping[str, object] | None = None, has_data: bool = False
+) -> ConfigDict:
     """Run the Python file in ``FILE[:VARIANT]`` and return its ``get_config(variant)``.
 
     Without a variant, the file's ``default_variant(has_data)`` names it, or else it is ``default``.
-    ``overrides`` maps dotted keys to values as typed on a command line.
+    ``overrides`` maps dotted keys to values, or to their text as on a command line.
     """
+    texts = {key: str(value) for key, value in (overrides or {}).items()}
+    return load_named_config(str(spec), texts, has_data).config
+
+
+def load_named_config(spec: str, overrides: Mapping[str, str], has_data: bool) -> NamedConfig:
+    """Do as `load_config`, and keep the names."""
     file, colon, variant = spec.rpartition(".py:")
     path = _locate(Path(file + ".py" if colon else spec))
-    module = runpy.run_path(str(path))
+    with _explained(path):
+        module = runpy.run_path(str(path))
     if "get_config" not in module:
         raise InputError(f"{path} is not a config: it does not define get_config(variant)")
     if not (colon and variant):
@@ -51,13 +61,17 @@ def load_config(
         raise InputError(
             f"{path} has no variant {variant!r}; choose {', '.join(module['VARIANTS'])}"
         )
-    return NamedConfig(path.stem, variant, override(module["get_config"](variant), overrides or {}))
+    with _explained(path):
+        config = module["get_config"](variant)
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{path}: get_config must return a ConfigDict")
+    return NamedConfig(path.stem, variant, override(config, overrides))
 
 
 def shipped_config(name: str) -> ConfigDict:
     """Return the default variant of a config that comes with jaxspec, whatever the folder holds."""
     folder = next(folder for folder in _SHIPPED if (folder / name).is_file())
-    return load_config(str(folder / name)).config
+    return load_config(folder / name)
 
 
 def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
@@ -65,6 +79,21 @@ def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
     for key, text in overrides.items():
         _override(config.lock(), key, text)
     return config.lock()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Report a slip in a config's code by its line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
+        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
 
 
 def _locate(path: Path) -> Path:

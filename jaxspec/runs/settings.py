@@ -17,15 +17,9 @@ def require_keys(config: ConfigDict, command: str, *keys: str) -> None:
             raise InputError(f"this config is not for {command}: it has no key {key!r}")
 
 
-def require_known(config: ConfigDict, usual: ConfigDict, but: str = "") -> None:
-    """Refuse a key that ``usual`` lacks, as it would do nothing, and the lack of one that it has.
-
-    The section ``but`` is free.
-    """
-    given, known = (
-        [key for key in flatten(one.to_dict()) if key.split(".")[0] != but]
-        for one in (config, usual)
-    )
+def require_known(config: ConfigDict, usual: ConfigDict) -> None:
+    """Refuse a key that ``usual`` lacks, which would do nothing, and the lack of one of its own."""
+    given, known = flatten(config.to_dict()), flatten(usual.to_dict())
     for key in (key for key in given if key not in known):
         hint = "".join(f"; did you mean {close}?" for close in get_close_matches(key, known, n=1))
         raise InputError(f"the config sets {key}, which is no setting{hint}")

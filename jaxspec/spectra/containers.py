@@ -7,6 +7,9 @@ from jaxtyping import Float
 
 from jaxspec.errors import InputError
 
+UNNAMED_CAMERA = "camera"
+"""The name of a camera that was given none."""
+
 _SAME_NM = 0.01
 
 Wavelengths = Float[np.ndarray, " bands"]

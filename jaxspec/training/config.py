@@ -1,5 +1,7 @@
 """What a config of ``train`` must satisfy, and which of its keys may change on resuming."""
 
+from dataclasses import fields
+
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.challenges import CHALLENGES, TRACKS
@@ -25,9 +27,16 @@ _MAY_BE_ZERO = ("drbs", "drabs")
 def check_config(config: ConfigDict) -> None:
     """Refuse values that cannot be trained with, naming the key."""
     settings.require_keys(config, "train", "network", "data", "augment", "scoring")
-    usual = network_config() if "optimizer" in config else scene_config()
-    settings.require_known(config, usual, but="network")
-    settings.require_choice(config, "network.name", NETWORKS if "optimizer" in config else FITTED)
+    by_gradient = "optimizer" in config
+    settings.require_keys(config.network, "train", "name")
+    settings.require_choice(config, "network.name", NETWORKS if by_gradient else FITTED)
+    name = config.network.name
+    sizes = [field.name for field in fields(NETWORKS[name][1])] if by_gradient else FITTED[name]
+    # One size that is missing is likelier a slip, which is named below.
+    if len(set(sizes) - set(config.network)) > 1:
+        raise InputError(f"config.network does not describe {name}; start from configs/{name}.py")
+    usual = (network_config if by_gradient else scene_config)(name=name, **dict.fromkeys(sizes, 0))
+    settings.require_known(config, usual)
     for key, value in config.network.items():
         if type(value) is int:
             settings.require_at_least(config, int(key not in _MAY_BE_ZERO), f"network.{key}")
@@ -39,7 +48,7 @@ def check_config(config: ConfigDict) -> None:
     settings.require_positive(config, "loss_floor")
     if config.steps is None and config.epochs is None:
         raise InputError("set config.steps or config.epochs")
-    if "optimizer" in config:
+    if by_gradient:
         _check_descent(config)
 
 

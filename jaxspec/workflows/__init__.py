@@ -1,1 +1,1 @@
-"""One module a command, each with a public function that joins the parts below."""
+"""A public function for each command, and the steps that several of those share."""

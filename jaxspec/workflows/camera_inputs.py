@@ -9,8 +9,8 @@ import numpy as np
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.plan import Shot
 from jaxspec.errors import InputError
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.models.calibration_folder import Calibration
+from jaxspec.spectra.containers import UNNAMED_CAMERA
 
 # A table's readings may pass a photograph's range by this factor, or stay this far below it.
 _ABOVE_SCALE, _BELOW_SCALE = 1.5, 0.008

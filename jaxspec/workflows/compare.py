@@ -10,7 +10,7 @@ from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.evaluation.runs import comparison, group_runs
 from jaxspec.evaluation.scenes import Scoring, describe_scoring, score_scenes
-from jaxspec.models.folder import SavedModel, UnsavedError, load_model, sort_by_task
+from jaxspec.models.network_folder import SavedModel, UnsavedError, load_model, sort_by_task
 from jaxspec.report import runs as pages
 from jaxspec.runs.workdir import as_paths
 from jaxspec.training.config import FREE_KEYS

@@ -9,7 +9,7 @@ from jaxspec.errors import InputError
 from jaxspec.evaluation.robustness import conditions
 from jaxspec.evaluation.scenes import Scores, Scoring, describe_scoring, score_scenes
 from jaxspec.models.description import distinct_folders
-from jaxspec.models.folder import load_alike
+from jaxspec.models.network_folder import load_alike
 from jaxspec.workflows.scene_data import held_out_scenes
 
 

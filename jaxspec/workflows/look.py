@@ -54,17 +54,17 @@ def render(
 def view(
     cube: str | Path | Cube,
     out: str | Path,
-    lamps: Sequence[str | Path] = (),
+    illuminants: Sequence[str | Path] = (),
     white: float | None = None,
     wavelengths: Wavelengths | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write one HTML page, under 30 MB, in which to explore a cube.
 
-    ``lamps`` are further illuminants or lamp files for its menu. The rest is as in `render`.
+    ``illuminants`` are further names or lamp files for its menu. The rest is as in `render`.
     """
     _check_out(Path(out), cube, (".html", ".htm"), overwrite)
-    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *lamps)}
+    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *illuminants)}
     page = viewer.build_page(_open(cube, white, wavelengths), lights)
     with atomic_path(Path(out)) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -15,9 +15,8 @@ from jaxspec.io import photographs
 from jaxspec.io.cubes import writing
 from jaxspec.io.cubes.formats import FORMATS
 from jaxspec.io.photographs import Photograph, read_photograph
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, describe_bands
+from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, describe_bands
 from jaxspec.workflows.recovery.job import Job, Options
 from jaxspec.workflows.recovery.loading import Models, load_recovery
 
@@ -46,7 +45,8 @@ def reconstruct(
         model: A folder from ``calibrate``, ``grid`` or ``train``, or several to be averaged;
             by default the model for sRGB photographs.
         encoding: For a network, ``native`` or ``srgb``.
-        options: Other fields of `jaxspec.workflows.recovery.job.Options`.
+        options: The command's other flags, such as ``crop``, ``scale``, ``flip``, ``flat``,
+            ``reference``, ``ramp`` and ``greys``; and ``match=False`` for ``--no-match``.
     """
     recovery = load_recovery(model, Options(encoding, **options))
     job = recovery(_read(picture))

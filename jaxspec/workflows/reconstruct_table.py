@@ -117,7 +117,7 @@ def _from_run(
     folder: Path, values: Float[np.ndarray, "samples 3"], encoding: str | None
 ) -> _Recovered:
     # Flax takes a second to import, which the other models need not wait for.
-    from jaxspec.models.folder import load_model
+    from jaxspec.models.network_folder import load_model
 
     if load_model(folder).description.spatial:
         raise InputError(f"{folder} is an image network, which takes pictures and not tables")

@@ -17,8 +17,8 @@ from jaxspec.datasets.sources import Source
 from jaxspec.datasets.synthetic import synthetic_splits
 from jaxspec.errors import InputError
 from jaxspec.evaluation import selection
-from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
+from jaxspec.models.network_folder import Description
 from jaxspec.runs.devices import cache_root
 from jaxspec.spectra.containers import Wavelengths, same_bands, wavelength_range
 from jaxspec.spectra.recipes import CLEAN, PAIRED, SIMULATED, Simulator
@@ -110,6 +110,8 @@ def _in_folder(
     model: Description, root: Path, stated: Settings, cache: str | Path | None
 ) -> list[Scene]:
     stated = {key: value for key, value in stated.items() if value is not None}
+    if not isinstance(stated.get("wavelengths", ()), tuple):
+        raise InputError("for scenes, wavelengths is (first, last, step), as in a config")
     # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
     forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
     settings = model.config["data"] | {"track": track_setting(model.track)} | stated | forced

@@ -15,13 +15,19 @@ from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
 from jaxspec.io import images
 from jaxspec.io.cubes.reading import Hints, open_cube
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.io.tables.reading import read_table
 from jaxspec.io.tables.writing import WITH_READINGS, check_out, write_pairs
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.progress import progress
 from jaxspec.runs.workdir import as_paths
-from jaxspec.spectra.containers import Cube, Pairs, Spectra, Wavelengths, wavelength_range
+from jaxspec.spectra.containers import (
+    UNNAMED_CAMERA,
+    Cube,
+    Pairs,
+    Spectra,
+    Wavelengths,
+    wavelength_range,
+)
 from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
 from jaxspec.training.defaults import scene_config
 
@@ -29,7 +35,7 @@ _JPEG = (".jpg", ".jpeg")
 
 
 @dataclass(frozen=True)
-class Exposure:
+class Simulation:
     """How to photograph. docs/scenes.md explains each field."""
 
     recipe: str = CLEAN
@@ -49,12 +55,12 @@ class Exposure:
 
 
 def simulate(
-    source: Cube | Spectra, exposure: Exposure | None = None
+    source: Cube | Spectra, simulation: Simulation | None = None
 ) -> UInt8[np.ndarray, "... 3"]:
     """Return the bytes of a cube's picture, or of each spectrum's reading."""
-    exposure = exposure or Exposure()
-    simulator = exposure.simulator(source.wavelengths)
-    rng = noise_source(content_hash(source.values), exposure.seed)
+    simulation = simulation or Simulation()
+    simulator = simulation.simulator(source.wavelengths)
+    rng = noise_source(content_hash(source.values), simulation.seed)
     if isinstance(source, Cube):
         return simulator(source.values, rng)
     if simulator.spatial:
@@ -67,7 +73,7 @@ def simulate(
 def simulate_table(
     table: str | Path,
     out: str | Path,
-    exposure: Exposure,
+    simulation: Simulation,
     white: float | None = None,
     condition: str | None = None,
     overwrite: bool = False,
@@ -75,7 +81,7 @@ def simulate_table(
     """Write a pairs table: the spectra of ``table``, with their readings in 0..255."""
     check_out(Path(out), Path(table), overwrite, WITH_READINGS)
     spectra = read_table(Path(table), white, condition).spectra
-    pairs = Pairs(spectra, {UNNAMED_CAMERA: simulate(spectra, exposure).astype(float)}, True)
+    pairs = Pairs(spectra, {UNNAMED_CAMERA: simulate(spectra, simulation).astype(float)}, True)
     write_pairs(Path(out), pairs)
     return pairs
 
@@ -83,14 +89,16 @@ def simulate_table(
 def simulate_pictures(
     cubes: str | Path | Sequence[str | Path],
     out: str | Path,
-    exposure: Exposure,
+    simulation: Simulation,
     white: float | None = None,
     wavelengths: Wavelengths | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write the picture of one cube as ``out``, or those of any cubes and folders inside it."""
     inputs, out = as_paths(cubes), Path(out)
-    compressed = exposure.jpeg if exposure.jpeg is not None else RECIPES[exposure.recipe].quality
+    compressed = (
+        simulation.jpeg if simulation.jpeg is not None else RECIPES[simulation.recipe].quality
+    )
     targets = _name_pictures(inputs, out, ".jpg" if compressed else ".png")
     if out.suffix.lower() in _JPEG and not compressed:
         raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a .png")
@@ -103,7 +111,7 @@ def simulate_pictures(
         check_replaceable(target, overwrite)
     with progress("cubes", len(targets)) as report:
         for done, (target, scene) in enumerate(targets.items(), 1):
-            _write(target, _read(scene, white, wavelengths), exposure)
+            _write(target, _read(scene, white, wavelengths), simulation)
             report(done)
     return list(targets)
 
@@ -115,13 +123,13 @@ def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | Non
     return open_cube(scene.cube, hints).whole()
 
 
-def _write(target: Path, cube: Cube, exposure: Exposure) -> None:
+def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
     if target.suffix.lower() in _JPEG:
         # Compressed once only, by the recipe itself.
-        plain = simulate(cube, replace(exposure, jpeg=0))
-        content = exposure.simulator(cube.wavelengths).compress(plain)
+        plain = simulate(cube, replace(simulation, jpeg=0))
+        content = simulation.simulator(cube.wavelengths).compress(plain)
     else:
-        content = images.encode_picture(simulate(cube, exposure), target.suffix)
+        content = images.encode_picture(simulate(cube, simulation), target.suffix)
     with atomic_path(target) as draft:
         draft.write_bytes(content)
 

@@ -17,8 +17,8 @@ from jaxspec.errors import InputError
 from jaxspec.io.cameras import load_camera
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION
-from jaxspec.models.folder import Description
 from jaxspec.models.network import check_size
+from jaxspec.models.network_folder import Description
 from jaxspec.networks.build import parameter_count
 from jaxspec.runs import checkpoints, processes
 from jaxspec.runs.workdir import REPORT, claim_workdir

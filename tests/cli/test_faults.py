@@ -137,6 +137,20 @@ def test_a_key_mistyped_in_a_config_file(run, command, name):
     )
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("layers=2", "layer=2", "network.layer, which is no setting; did you mean network.layers"),
+        ('"head.pixel_width"', '"haed.pixel_width"', "mine.py, line 23: KeyError"),
+        ("def get_config", "df get_config", "SyntaxError"),
+    ],
+)
+def test_a_slip_in_a_copied_config(run, old, new, message):
+    original = (Path(__file__).parents[2] / "configs/mlp.py").read_text()
+    Path("mine.py").write_text(original.replace(old, new))
+    assert message in run("train", "--config", "mine.py")[2]
+
+
 def test_another_colour_space_than_the_calibrations(run, studio):
     for space in ("srgb", "adobergb"):
         Image.new("RGB", (4, 4)).save(f"{space}.png", icc_profile=imagecodecs.cms_profile(space))

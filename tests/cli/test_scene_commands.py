@@ -29,7 +29,7 @@ MODELS += ["arad", "polynomial"]
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_trains_resumes_scores_and_reconstructs(name, run, tmp_path, monkeypatch):
     write_scenes(tmp_path / "data", 4, wavelengths=wavelength_range(430, 700, 10))
-    config = load_config(spec := f"configs/{name}.py:small").config
+    config = load_config(spec := f"configs/{name}.py:small")
     settings = {f"network.{key}": NARROW[key] for key in config.network if key in NARROW}
     settings |= {"batch_size": 2, "patch_size": 8} if config.patch_size > 1 else {"batch_size": 99}
     settings |= {"optimizer.name": "adam"} if "optimizer" in config else {}

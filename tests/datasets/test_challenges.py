@@ -78,7 +78,7 @@ def as_mstpp_keeps_it(root):
 
 
 def load(root, variant="paper", **changes):
-    settings = load_config(f"configs/drnda.py:{variant}").config.data.to_dict()
+    settings = load_config(f"configs/drnda.py:{variant}").data.to_dict()
     return training_splits(settings | changes, root, None)
 
 

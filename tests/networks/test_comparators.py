@@ -9,6 +9,7 @@ from jaxspec.errors import InputError
 from jaxspec.networks.build import build_network, parameter_count
 from jaxspec.networks.shares import run_shared
 from jaxspec.runs.configs import load_config
+from jaxspec.training.config import check_config
 from tests.networks.comparing import apply, assert_close, shaken, weights_of
 from tests.references import comparators
 
@@ -25,14 +26,14 @@ NARROW |= {"volume_channels": 4, "volume_blocks": 2}
 
 
 def narrow(name, rng, precision="float32"):
-    config = load_config(f"configs/{name}.py:paper", {"precision": precision}).config.to_dict()
+    config = load_config(f"configs/{name}.py:paper", {"precision": precision}).to_dict()
     config["network"] = {key: NARROW.get(key, size) for key, size in config["network"].items()}
     return build_network(config, 5, rng)
 
 
 @pytest.mark.parametrize("name", COUNTS)
 def test_the_paper_variant_has_the_authors_parameters(name, rng):
-    config = load_config(f"configs/{name}.py:paper").config
+    config = load_config(f"configs/{name}.py:paper")
     assert parameter_count(build_network(config.to_dict(), 31, rng)) == COUNTS[name]
 
 
@@ -53,7 +54,7 @@ def test_bfloat16_stays_inside_and_any_size_passes(name, rng):
     assert (traced.out_info.shape, traced.out_info.dtype) == ((1, 1, 3, 5), jnp.float32)
 
 
-def test_another_networks_name_alone_is_refused(rng):
-    config = load_config("configs/drnda.py", {"network.name": "awan"}).config
+def test_another_networks_name_alone_is_refused():
+    config = load_config("configs/drnda.py", {"network.name": "awan"})
     with pytest.raises(InputError, match=r"configs/awan\.py"):
-        build_network(config.to_dict(), 5, rng)
+        check_config(config)

@@ -23,7 +23,7 @@ DRAB = partial(drnda.DenseBlock, drnda.MRAB)
 
 
 def test_the_paper_variant_has_the_expected_parameters(rng):
-    config = load_config("configs/drnda.py:paper").config
+    config = load_config("configs/drnda.py:paper")
     assert parameter_count(build_network(config.to_dict(), 31, rng)) == 12_524_412
     for block, count in {drnda.MRB: 270_849, DRB: 2_769_609, DRAB: 2_999_136}.items():
         assert parameter_count(block(Architecture(), PLAIN, rng)) == count

@@ -21,7 +21,7 @@ def pairs():
 
 
 def run_grid(pairs, workdir, **changes):
-    grid(load_config("configs/munsell.py", {"repeats": "3"} | changes).config, workdir, pairs)
+    grid(load_config("configs/munsell.py", {"repeats": "3"} | changes), workdir, pairs)
 
 
 def test_a_whole_report(run, pairs, tmp_path):

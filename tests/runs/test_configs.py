@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from jaxspec.errors import InputError
-from jaxspec.runs.configs import load_config
+from jaxspec.runs.configs import load_config, load_named_config
 from jaxspec.training.config import check_config
 
 
@@ -18,12 +18,12 @@ from jaxspec.training.config import check_config
 )
 def test_variants_from_any_folder(spec, has_data, workdir, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert load_config(spec, has_data=has_data).default_workdir == Path(workdir)
+    assert load_named_config(spec, {}, has_data).default_workdir == Path(workdir)
 
 
 @pytest.mark.parametrize("variant", ["paper", "small", "demo"])
 def test_every_variant_is_valid_and_has_every_part(variant):
-    config = load_config(f"configs/drnda.py:{variant}").config
+    config = load_config(f"configs/drnda.py:{variant}")
     check_config(config)
     assert all(config.network.values())
 
@@ -41,7 +41,7 @@ def test_every_variant_is_valid_and_has_every_part(variant):
     ],
 )
 def test_overrides(file, key, text, value):
-    assert load_config(f"configs/{file}.py", {key: text}).config[key] == value
+    assert load_config(f"configs/{file}.py", {key: text})[key] == value
 
 
 @pytest.mark.parametrize(
@@ -59,4 +59,4 @@ def test_overrides(file, key, text, value):
 )
 def test_mistakes_are_named(spec, overrides, message):
     with pytest.raises(InputError, match=message):
-        check_config(load_config(spec, overrides).config)
+        check_config(load_config(spec, overrides))

@@ -18,7 +18,7 @@ def test_set_sizes_of_the_paper():
 
 
 def test_shards_cover_the_grid_at_even_costs():
-    config = load_config("configs/munsell.py:study").config
+    config = load_config("configs/munsell.py:study")
     cells = plan_cells(config, ["a", "b", "a+b"], 1301)
     shards = assign_shards(cells, 7)
     loads = [sum(cost(cell) for cell in cells if shards[cell] == index) for index in range(7)]

@@ -48,7 +48,7 @@ def test_microbatches_divide_the_batch():
 def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     settings = {"precision": "bfloat16", "network.drbs": "0", "network.drabs": "1"}
-    config = load_config("configs/drnda.py:paper", settings).config
+    config = load_config("configs/drnda.py:paper", settings)
     graph, weights = nnx.split(build_network(config.to_dict(), 31, rng))
     optimizer, division = optax.sgd(1.0), Division.of(1, 8, None)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
@@ -66,7 +66,7 @@ def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng
 
 
 def test_the_papers_recipe():
-    settings = load_config("configs/drnda.py:paper").config.optimizer
+    settings = load_config("configs/drnda.py:paper").optimizer
     schedule = build_schedule(settings, 100)
     assert [schedule(step) for step in (0, 75, 100)] == pytest.approx([1e-4, 1e-4 / 8, 0])
     optimizer, weights = build_optimizer(settings, schedule), jnp.ones(2)

@@ -10,7 +10,7 @@ from jaxspec.capture.plan import Plan, Shot, read_plan
 from jaxspec.errors import InputError
 from jaxspec.models.calibration_folder import load_calibration
 from jaxspec.workflows.calibrate import calibrate
-from jaxspec.workflows.check import check
+from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from tests import photographs as simulated
@@ -49,7 +49,7 @@ def test_a_saved_model_is_the_fitted_one(method, tmp_path, rng):
         np.testing.assert_allclose(saved, original, rtol=1e-12)
     assert rmse(reconstruct_table(table, tmp_path / "model").values, spectra) < 0.05
     with pytest.raises(InputError, match="this very data"):
-        check(tmp_path / "model", table)
+        evaluate_calibration(tmp_path / "model", table)
     fractions = write_table(tmp_path / "b.csv", spectra, {c: v / 255 for c, v in readings.items()})
     with pytest.raises(InputError, match="--full-scale"):
         reconstruct_table(fractions, tmp_path / "model")
@@ -59,9 +59,12 @@ def test_greys_in_the_frame_correct_another_tone_curve(studio, tmp_path):
     photo = save_photo(
         tmp_path / "a.png", photograph(chart_scene(other_chart()), exposure=0.5, gamma=1.7)
     )
-    same = check(studio / "model", plan(studio / "second.jpg", studio / "second.csv"))
+    same = evaluate_calibration(
+        studio / "model", plan(studio / "second.jpg", studio / "second.csv")
+    )
     matched, plain = (
-        check(studio / "model", plan(photo, studio / "second.csv"), m) for m in (True, False)
+        evaluate_calibration(studio / "model", plan(photo, studio / "second.csv"), m)
+        for m in (True, False)
     )
     assert matched.scores.mean["rmse"] == pytest.approx(same.scores.mean["rmse"], rel=0.1)
     assert plain.scores.mean["rmse"] > 2 * matched.scores.mean["rmse"]
@@ -74,7 +77,7 @@ def test_a_second_chart_widens_the_interval(studio, tmp_path):
         plan(studio / "chart.jpg", studio / "chart.csv", checks=second), tmp_path / "m", "wiener"
     )
     assert result.findings.checks["greys_not_matched"].mean["coverage"] < 0.7
-    widened = check(tmp_path / "m", Plan(second), match=False)
+    widened = evaluate_calibration(tmp_path / "m", Plan(second), match=False)
     assert widened.scores.mean["coverage"] == pytest.approx(0.91, abs=0.02)
     assert "widened" in reconstruct(painting()[:4, :4, :3], tmp_path / "m").notes["interval"]
 
@@ -226,8 +229,8 @@ def test_the_fitted_chart_is_no_check(studio, tmp_path):
     source = plan(studio / "chart.jpg", studio / "chart.csv")
     with pytest.raises(InputError, match="another chart"):
         calibrate(replace(source, checks=[Shot.of(again, studio / "chart.csv")]), tmp_path / "m")
-    assert check(studio / "model", plan(again, studio / "chart.csv")).same_chart
-    assert not check(
+    assert evaluate_calibration(studio / "model", plan(again, studio / "chart.csv")).same_chart
+    assert not evaluate_calibration(
         studio / "model", plan(studio / "second.jpg", studio / "second.csv")
     ).same_chart
 

@@ -5,7 +5,7 @@ from jaxspec.capture.plan import Plan, Shot
 from jaxspec.errors import InputError
 from jaxspec.runs.configs import load_config
 from jaxspec.workflows.calibrate import calibrate
-from jaxspec.workflows.check import check
+from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from jaxspec.workflows.train import train
@@ -35,14 +35,16 @@ def test_calibrations_are_averaged_with_their_intervals(calibrations, studio, tm
 
 def test_calibrations_are_scored_alone_and_together(calibrations, studio):
     second = Plan([Shot.of(studio / "second.jpg", studio / "second.csv")])
-    both = check(calibrations, second)
-    mean = np.mean([check(folder, second).scores.predicted for folder in calibrations], 0)
+    both = evaluate_calibration(calibrations, second)
+    mean = np.mean(
+        [evaluate_calibration(folder, second).scores.predicted for folder in calibrations], 0
+    )
     assert both.to_json()["rmse"] == pytest.approx(rmse(mean, both.scores.truth.values))
     assert list(both.to_json()["members"]) == list(map(str, calibrations))
 
 
 def test_a_calibration_joins_a_model_of_scenes(calibrations, studio, fitted, tmp_path):
-    config = load_config("configs/polynomial.py", {"batch_size": "100"}).config
+    config = load_config("configs/polynomial.py", {"batch_size": "100"})
     train(config, run := tmp_path / "run", write_scenes(tmp_path / "data", 4, wavelengths=BANDS))
     photo, options = studio / "painting.jpg", {"crop": (0, 0, 50, 90), "tile": 32}
     alone = [reconstruct(photo, one, **options).values for one in calibrations]

@@ -6,12 +6,12 @@ import pytest
 
 from jaxspec.errors import InputError
 from jaxspec.models.affine import AffineModel
-from jaxspec.models.folder import load_model
+from jaxspec.models.network_folder import load_model
 from jaxspec.runs.configs import load_config
 from jaxspec.spectra.containers import Cube, Spectra
 from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.reconstruct import reconstruct
-from jaxspec.workflows.simulate import Exposure, simulate
+from jaxspec.workflows.simulate import Simulation, simulate
 from jaxspec.workflows.train import train
 from tests.builders import WAVELENGTHS, write_scenes
 
@@ -82,7 +82,7 @@ def mrae_by_hand(scene_folder, predict, gain=1.0, inside=np.s_[:], **exposure):
     errors = []
     for path in sorted(scene_folder.glob("test/*.npy")):
         truth = gain * np.load(path)
-        cube = predict(simulate(Cube(truth, WAVELENGTHS), Exposure(**exposure)))
+        cube = predict(simulate(Cube(truth, WAVELENGTHS), Simulation(**exposure)))
         errors.append(np.mean((np.abs(cube - truth) / truth)[inside, inside]))
     return pytest.approx(np.mean(errors), rel=1e-4)
 
@@ -126,7 +126,7 @@ def test_robustness_changes_one_thing_at_a_time(fitted, scene_folder):
 
 def test_models_of_different_cameras_are_not_averaged(fitted, scene_folder, tmp_path):
     settings = {"batch_size": "500", "data.rgb.camera": "nikon_5100"}
-    train(load_config("configs/polynomial.py", settings).config, tmp_path, scene_folder)
+    train(load_config("configs/polynomial.py", settings), tmp_path, scene_folder)
     with pytest.raises(InputError, match="different kinds of RGB"):
         evaluate([fitted, tmp_path], scene_folder)
     expected = mrae_by_hand(scene_folder, predictor(tmp_path), camera="nikon_5100")
@@ -134,7 +134,7 @@ def test_models_of_different_cameras_are_not_averaged(fitted, scene_folder, tmp_
 
 
 def test_settings_left_unset_are_those_of_training(scene_folder, tmp_path):
-    config = load_config("configs/polynomial.py", {"batch_size": "500", "data.white": "2"}).config
+    config = load_config("configs/polynomial.py", {"batch_size": "500", "data.white": "2"})
     train(config, tmp_path, scene_folder)
     unset, same, other = (
         evaluate(tmp_path, scene_folder, white=white, wavelengths=None).model.mean

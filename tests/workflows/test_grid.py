@@ -24,7 +24,7 @@ from jaxspec.study.cells import Cell
 from jaxspec.study.data import load_data
 from jaxspec.study.loading import load_study
 from jaxspec.study.splits import draw_split
-from jaxspec.workflows.check import check
+from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.grid import grid, plan_grid, unfinished
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.report import report
@@ -34,7 +34,7 @@ from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_table
 def config(**changes):
     settings = {"repeats": "3", "hidden": "(6,),(4,5)", "lm.max_epochs": "40"}
     settings |= {"data.duplicates": "0"} | changes
-    return load_config("configs/munsell.py", settings).config
+    return load_config("configs/munsell.py", settings)
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,7 @@ def test_each_cells_best_model_is_a_folder_that_repeats_its_score(results, pairs
     spectra = Spectra(pairs.spectra.values[rows], WAVELENGTHS, ("",) * 60)
     held = Pairs(spectra, {"unused": np.ones((60, 3)), "a": pairs.readings["a"][rows]})
     for row in saved.query("degree in (0, 2)").itertuples():
-        scores = check(workdir / row.model, held).scores.mean
+        scores = evaluate_calibration(workdir / row.model, held).scores.mean
         assert scores["mse"] == pytest.approx(row.mse_independent, rel=1e-3)
         assert scores["coverage"] == pytest.approx(0.9, abs=0.02)
         cube = reconstruct(pairs.readings["a"][rows][None], workdir / row.model)
@@ -104,7 +104,7 @@ def test_each_cells_best_model_is_a_folder_that_repeats_its_score(results, pairs
             scores["mse"], rel=1e-2
         )
     with pytest.raises(InputError, match="this very data"):
-        check(workdir / row.model, pairs)
+        evaluate_calibration(workdir / row.model, pairs)
 
 
 def test_a_cell_does_not_depend_on_the_rest_of_the_grid(results, pairs, tmp_path):
@@ -133,7 +133,7 @@ def test_the_gpus_plan_gives_the_same_models(pairs, tmp_path, monkeypatch):
 def test_a_table_that_lists_each_colour_thrice_is_not_flattered(pairs, tmp_path, rng):
     values = np.tile(rng.uniform(0.2, 0.8, (40, 7)), (3, 1)) + rng.normal(0, 0.002, (120, 7))
     thrice = Pairs(Spectra(values, WAVELENGTHS, ("",) * 120), {"a": values[:, ::3]})
-    settings = load_config("configs/munsell.py", {"methods": "kernel"}).config
+    settings = load_config("configs/munsell.py", {"methods": "kernel"})
     # Three bands are the readings. Nothing can be known of the other four.
     assert grid(settings, tmp_path, thrice).mse_independent.item() > 0.8 * values.var() * 4 / 7
 
@@ -167,7 +167,7 @@ def test_two_shards_of_which_one_is_killed_give_the_rows_of_one_run(pairs, tmp_p
     changes = {"methods": "lm,scg,polynomial,ensemble", "hidden": "3,4,5,6", "repeats": "3"}
     command = [sys.executable, "-m", "jaxspec", "grid", "--config", "configs/munsell.py"]
     command += ["--data", table, "--workdir", tmp_path / "two", *flags(changes), "--shard", "1/2"]
-    settings = load_config("configs/munsell.py", changes).config
+    settings = load_config("configs/munsell.py", changes)
     with subprocess.Popen(command) as process:
         while process.poll() is None and not list((tmp_path / "two/cells").glob("[!.]*")):
             time.sleep(0.01)
@@ -261,12 +261,17 @@ def test_only_the_recorded_independent_rows_are_a_fair_test(pairs, results, work
             Spectra(values, WAVELENGTHS, ("",) * len(values)), {"a": pairs.readings["a"][rows]}
         )
 
-    fair = check(workdir / row.model, part(held)).scores.mean
+    fair = evaluate_calibration(workdir / row.model, part(held)).scores.mean
     recorded = json.loads((workdir / row.model / "model.json").read_text())["scores"]
     assert fair["mse"] == pytest.approx(recorded["independent"]["mse"], rel=1e-3)
-    assert check(workdir / row.model, part(~held), allow_seen=True).scores.mean["coverage"] > 0.85
+    assert (
+        evaluate_calibration(workdir / row.model, part(~held), allow_seen=True).scores.mean[
+            "coverage"
+        ]
+        > 0.85
+    )
     with pytest.raises(InputError, match="part of it"):
-        check(workdir / row.model, part(np.s_[:40]))
+        evaluate_calibration(workdir / row.model, part(np.s_[:40]))
 
 
 def test_a_dry_run_sees_the_workdir_and_overwrite_spares_the_users_models(pairs, tmp_path):

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.errors import DivergedError, InputError
-from jaxspec.models.folder import load_model
+from jaxspec.models.network_folder import load_model
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import on_cpu
 from jaxspec.workflows.train import train
@@ -26,7 +26,7 @@ SHORT = LARGE | {"steps": "4", "validate_every": "2"}
 
 
 def tiny(**changes):
-    return load_config("configs/drnda.py:small", TINY | changes).config
+    return load_config("configs/drnda.py:small", TINY | changes)
 
 
 def journal(workdir):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-UNNAMED_CAMERA = "camera"
+from jaxspec.spectra.containers import UNNAMED_CAMERA
 
 _LONGEST = 200
 _BAND = re.compile(

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 from jaxtyping import Float
@@ -117,9 +116,10 @@ class Table:
 
     def filled_down(self, column: int) -> "Table":
         """Return the table with each gap in a column taken from above, as under a merged cell."""
-        texts = [row[column] for row in self.rows]
-        pairs = zip(self.rows, accumulate(texts, lambda above, text: text or above), strict=True)
-        return replace(self, rows=[[*row[:column], t, *row[column + 1 :]] for row, t in pairs])
+        rows, above = [], ""
+        for row in self.rows:
+            rows.append([*row[:column], above := row[column] or above, *row[column + 1 :]])
+        return replace(self, rows=rows)
 
     def without(self, column: int) -> "Table":
         """Return the table less one column."""

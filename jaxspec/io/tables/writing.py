@@ -8,9 +8,8 @@ import numpy as np
 from jaxspec.errors import InputError
 from jaxspec.io.tables import cgats_dialects, delimited
 from jaxspec.io.tables.cells import digits
-from jaxspec.io.tables.headings import UNNAMED_CAMERA
 from jaxspec.runs.atomic import atomic_path, check_replaceable
-from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.spectra.containers import UNNAMED_CAMERA, Pairs, Spectra
 
 WITH_READINGS = (".csv", ".tsv", ".xlsx", ".txt", ".cgats", ".ti3", ".cie")
 SUFFIXES = (*WITH_READINGS, ".sp", ".cxf")

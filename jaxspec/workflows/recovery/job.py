@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxspec.capture.charts import Chart
 from jaxspec.capture.frame import Crop, Frame, View
-from jaxspec.capture.greys import Ramp
+from jaxspec.capture.grid import Layout
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.models import tiling
@@ -21,7 +20,7 @@ Strips = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]
 
 @dataclass(frozen=True)
 class Options:
-    """How photographs are read. docs/commands.md has each one's flag."""
+    """How photographs are read. Each is a flag of ``reconstruct`` in docs/commands.md."""
 
     encoding: str | None = None
     """``native`` for a picture of the model's own kind, or ``srgb`` for an ordinary one."""
@@ -32,10 +31,17 @@ class Options:
     """For a network: the self-ensemble."""
     match: bool = True
     """Take a photograph's tones from the greys in its frame, if it shows any."""
-    greys: Chart | Ramp | None = None
-    """What must be in the frame; by default a chart is looked for."""
-    corners: np.ndarray | None = None
-    flat: Path | None = None
+    reference: str | Path | None = None
+    """The spectra of a chart or a ramp that must be in the frame; by default one is looked for."""
+    white: float | None = None
+    condition: str | None = None
+    layout: str | Layout | None = None
+    corners: Sequence[float] | np.ndarray | None = None
+    ramp: Sequence[float] | np.ndarray | None = None
+    """X and Y at the centre of each end of a grey ramp."""
+    greys: Sequence[float] | None = None
+    """Its reflectances, in place of ``reference``."""
+    flat: str | Path | None = None
     """A flat field to take the place of the calibration's."""
     aligned: bool = False
     """Several cameras' photographs need no registration."""

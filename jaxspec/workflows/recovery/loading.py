@@ -9,6 +9,8 @@ from jaxspec.workflows.recovery.job import Member, Options, Recovery
 from jaxspec.workflows.recovery.mixture import averaged
 from jaxspec.workflows.recovery.pixels import by_calibration, by_default_model
 
+_FOR_CALIBRATIONS = ("reference", "layout", "corners", "ramp", "greys", "flat")
+
 Models = str | Path | Sequence[str | Path] | None
 """A model folder, several to be averaged, or None for the default model."""
 
@@ -35,8 +37,9 @@ def _check_options(options: Options, calibrations: list[Path], networks: list[Pa
         raise InputError(f"--encoding is native or srgb, not {options.encoding}")
     if options.flip and not networks:
         raise InputError("--flip is for models from train")
-    if (options.greys or options.flat) and not calibrations:
-        raise InputError("--reference, --ramp and --flat need a --model from calibrate")
+    given = [name for name in _FOR_CALIBRATIONS if getattr(options, name) is not None]
+    if given and not calibrations:
+        raise InputError(f"--{given[0]} needs a --model from calibrate")
     if options.encoding == "srgb" and calibrations and not networks:
         raise InputError(
             f"{calibrations[0]} takes its own camera's photographs as they are; omit --encoding"

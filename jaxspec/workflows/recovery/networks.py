@@ -12,8 +12,8 @@ from jaxspec.io.photographs import Photograph
 from jaxspec.models import tiling
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.ensembles import Ensemble, Flipped
-from jaxspec.models.folder import SavedModel, load_alike, load_model, sort_by_task
 from jaxspec.models.network import MAX_PIXELS
+from jaxspec.models.network_folder import SavedModel, load_alike, load_model, sort_by_task
 from jaxspec.spectra.containers import interpolation
 from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, Simulator, half_step
 from jaxspec.workflows.recovery.job import Job, Member, Options, Recovery, Strips, one_view

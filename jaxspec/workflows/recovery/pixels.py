@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import Chart, Sighting, locate
+from jaxspec.capture.charts import Chart, Sighting
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.frame import Frame, View
-from jaxspec.capture.greys import Ramp, find_known_chart
+from jaxspec.capture.greys import find_known_chart
 from jaxspec.capture.profiles import linear_srgb
 from jaxspec.capture.registration import register
 from jaxspec.errors import InputError
@@ -21,6 +21,7 @@ from jaxspec.models.calibration_folder import with_interval
 from jaxspec.models.default import DefaultModel
 from jaxspec.models.pixel import Estimate
 from jaxspec.workflows import camera_inputs
+from jaxspec.workflows.recovery import known_greys
 from jaxspec.workflows.recovery.job import Job, Options, Recovery, Strips, one_view
 
 UNCALIBRATED = "uncalibrated estimate: one plausible reflectance for each colour under D65"
@@ -50,19 +51,22 @@ def by_calibration(folder: Path, options: Options) -> Recovery:
     models = {matched: with_interval(about, saved, matched) for matched in (False, True)}
     known = [Chart(c["name"], tuple(c["layout"]), np.array(c["colours"])) for c in about.charts]
     calibrated = camera_inputs.saved_cameras(about)
-    if len(calibrated) > 1 and (
-        options.flat or options.corners is not None or isinstance(options.greys, Ramp)
-    ):
+    find = known_greys.finder(options)
+    in_pixels = options.flat, options.corners, options.ramp
+    if len(calibrated) > 1 and any(given is not None for given in in_pixels):
         raise InputError("--flat, --corners and --ramp are for one camera only")
     if options.flat:
-        flat = FlatField.of(read_photograph(options.flat))
+        flat = FlatField.of(read_photograph(Path(options.flat)))
         calibrated = {name: replace(camera, flat=flat) for name, camera in calibrated.items()}
 
     def start(given: Mapping[str, Photograph]) -> Job:
         photos = camera_inputs.by_camera(given, calibrated)
         first = next(iter(given.values()))
         cameras, matched = zip(
-            *(_as_exposed(calibrated[name], photos[name], known, options) for name in photos),
+            *(
+                _as_exposed(calibrated[name], photos[name], known, find, options.match)
+                for name in photos
+            ),
             strict=True,
         )
         views = [
@@ -90,16 +94,18 @@ def by_calibration(folder: Path, options: Options) -> Recovery:
 
 
 def _as_exposed(
-    camera: Camera, photo: Photograph, known: list[Chart], options: Options
+    camera: Camera,
+    photo: Photograph,
+    known: list[Chart],
+    find: known_greys.Finder | None,
+    match: bool,
 ) -> tuple[Camera, bool]:
     seen: Sighting | None = None
-    if options.greys is not None and camera.tones is None:
+    if find and camera.tones is None:
         raise InputError("the calibration had no greys to match; omit --reference and --ramp")
-    if isinstance(options.greys, Ramp):
-        seen = options.greys.sight(photo)
-    elif options.greys is not None:
-        seen = locate(photo, options.greys, options.corners)
-    elif options.match and camera.tones is not None:
+    if find:
+        seen = find(photo)
+    elif match and camera.tones is not None:
         seen = find_known_chart(photo, known)
     camera, matched = camera.for_photograph(photo, [seen] if seen else [])
     if seen and matched:

@@ -24,7 +24,7 @@ _CHANCE_REPEATS = 0.1
 
 
 @dataclass(frozen=True)
-class Check:
+class CalibrationScores:
     """The scores, and all that is needed to read them."""
 
     scores: SampleScores
@@ -57,7 +57,7 @@ class Check:
         return {**self.scores.mean, "items": items, "with_clipped": self.with_clipped.mean, **notes}
 
 
-def check(
+def evaluate_calibration(
     model: str | Path | Sequence[str | Path],
     data: str | Path | TwoTables | Pairs | Plan,
     match: bool = True,
@@ -65,7 +65,7 @@ def check(
     white: float | None = None,
     condition: str | None = None,
     full_scale: float | None = None,
-) -> Check:
+) -> CalibrationScores:
     """Score a folder from ``calibrate`` or ``grid``; or several, each alone and as their mean.
 
     Args:
@@ -78,7 +78,7 @@ def check(
         full_scale: The largest possible reading of a table; by default as in the calibration.
     """
     each = {
-        folder: _check_one(
+        folder: _score_one(
             folder, data, match, allow_seen, TableHints(white, condition), full_scale
         )
         for folder in distinct_folders(model)
@@ -87,7 +87,7 @@ def check(
     if not others:
         return first
     check_same_bands({folder: one.scores.truth.wavelengths for folder, one in each.items()})
-    return Check(
+    return CalibrationScores(
         scores=of_the_mean([one.scores for one in checks]),
         clipped=first.clipped,
         with_clipped=of_the_mean([one.with_clipped for one in checks]),
@@ -100,14 +100,14 @@ def check(
     )
 
 
-def _check_one(
+def _score_one(
     model: Path,
     data: str | Path | TwoTables | Pairs | Plan,
     match: bool,
     allow_seen: bool,
     hints: TableHints,
     full_scale: float | None,
-) -> Check:
+) -> CalibrationScores:
     about, calibrated = load_calibration(model)
     cameras = camera_inputs.saved_cameras(about)
     clipped: list[str] = []
@@ -138,6 +138,6 @@ def _check_one(
         )
     calibrated, interval = with_interval(about, calibrated, matched)
     scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
-    return Check(
+    return CalibrationScores(
         scores, clipped, with_clipped, matched, interval, seen, same_chart, about.simulated
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from jaxspec.cli.columns import align
 from jaxspec.evaluation.samples import LIGHTS, SampleScores
 from jaxspec.report.calibration import Findings
-from jaxspec.workflows.check import Check
+from jaxspec.workflows.evaluate_calibration import CalibrationScores
 
 
 def format_findings(findings: Findings) -> str:
@@ -18,8 +18,8 @@ def format_findings(findings: Findings) -> str:
         lines.append(f"{findings.method} is {shares}")
     if not findings.checks:
         lines.append(
-            "These figures and the interval hold within the calibration shot only. "
-            "The honest figure comes from a second chart: see evaluate, or --check."
+            "These figures and the interval hold within the calibration's own data only. "
+            "The honest figure comes from a second chart or table: see evaluate."
         )
         return "\n".join(lines)
     checks = {name.replace("_", " "): scores for name, scores in findings.checks.items()}
@@ -29,7 +29,7 @@ def format_findings(findings: Findings) -> str:
     return "\n".join(lines)
 
 
-def format_check(result: Check) -> str:
+def format_check(result: CalibrationScores) -> str:
     """Return the mean scores."""
     whose = "ensemble, " if result.members else ""
     rows = {f"{whose}{len(result.scores.truth.names)} samples": result.scores, **result.members}
@@ -37,7 +37,7 @@ def format_check(result: Check) -> str:
         rows["with the clipped ones"] = result.with_clipped
     lines = [
         *_clipped(result.clipped),
-        _table("greys matched" if result.matched else "greys not matched", rows),
+        _table("greys matched" if result.matched else "as read", rows),
         f"{result.scores.mean['coverage']:.0%} of the values are inside the {result.interval}.",
     ]
     if result.simulated:
