@@ -23,11 +23,11 @@ from benchmarks.harness import (
 from jaxspec.datasets import folders
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.models.network import NetworkModel
-from jaxspec.networks.build import build_network
+from jaxspec.networks.build import Network, build_network
 from jaxspec.networks.flops import count_flops
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
-from jaxspec.spectra.containers import wavelength_range
+from jaxspec.spectra.containers import Cube, wavelength_range
 from jaxspec.spectra.recipes import Simulator
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
@@ -89,7 +89,8 @@ def picture_rows(machine: Machine) -> Iterator[Row]:
 
 def time_picture(variant: str, picture: np.ndarray, runs: int) -> Timed:
     """Time a variant's prediction, from a picture in the host's memory to a cube there."""
-    model, cubes = NetworkModel(_network(variant), _WAVELENGTHS), {}
+    model = NetworkModel(_network(variant), _WAVELENGTHS)
+    cubes: dict[str, Cube] = {}
     seconds = best_seconds(lambda: cubes.update(last=model.predict(picture)), runs)
     # Counted on one device. Sharing adds a few rows to each convolution.
     jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, picture[None]).jaxpr
@@ -103,7 +104,7 @@ def write_scenes(folder: Path, scenes: int) -> None:
         np.save(folder / f"{index}.npy", rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32))
 
 
-def _network(variant: str) -> nnx.Module:
+def _network(variant: str) -> Network:
     """Return seeded weights. Those that start at zero are moved, so that every branch counts."""
     config, rng = load_config(f"configs/drnda.py:{variant}"), np.random.default_rng(0)
 
@@ -123,12 +124,12 @@ def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
     division = Division.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
     step = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
-    batch = jax.device_put(batch, division.batch)
-    flops = count_flops(step.trace(state, *batch).jaxpr.jaxpr)
+    rgb, spectra = jax.device_put(batch, division.batch)
+    flops = count_flops(jax.make_jaxpr(step)(state, rgb, spectra).jaxpr)
 
     def advance() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(step(state, *batch))
+        state, _ = jax.block_until_ready(step(state, rgb, spectra))
 
     advance()
     # After one step, Adam's first moment is a multiple of the gradient.

@@ -129,11 +129,11 @@ class CompileClock:
         """The total over threads."""
         return sum(end - start for spans in self._spans.values() for start, end in spans)
 
-    def _add(self, event: str, start: float, end: float, **_: object) -> None:
+    def _add(self, event: str, start_time: float, end_time: float, **_: object) -> None:
         if "/core/compile/" in event:
             # A span is reported after those nested in it, which it replaces.
             spans = self._spans[threading.get_ident()]
-            spans[:] = [*(span for span in spans if span[0] < start), (start, end)]
+            spans[:] = [*(span for span in spans if span[0] < start_time), (start_time, end_time)]
 
 
 def agreement(ours: np.ndarray, theirs: np.ndarray, tolerance: float) -> float:
@@ -162,12 +162,12 @@ class Command:
 
     def seconds(self, *words: str, until: str | None = None) -> float:
         """Time a run from the start, to its end or to a line of its output that holds ``until``."""
-        line = [sys.executable, "-m", "jaxspec", *words, "--workdir", self.workdir, "--overwrite"]
+        line = [sys.executable, "-m", "jaxspec", *words, f"--workdir={self.workdir}", "--overwrite"]
         started = time.perf_counter()
         with subprocess.Popen(
             line, env=self._environment, stdout=subprocess.PIPE, text=True
         ) as run:
-            if any(until and until in output for output in run.stdout):
+            if any(until and until in output for output in run.stdout or ()):
                 run.kill()
                 return time.perf_counter() - started
         if run.returncode or until:

@@ -1,6 +1,6 @@
 """One Levenberg-Marquardt step a network, on 455 of the Munsell chips through one camera."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from jaxspec.networks.flops import count_flops
 from jaxspec.regression.lanes import train_networks
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve
-from jaxspec.regression.mlp import nguyen_widrow
+from jaxspec.regression.mlp import Weights, nguyen_widrow
 from jaxspec.regression.scaling import Scaling
 from jaxspec.regression.solver import Samples
 from jaxspec.runs.configs import load_config
@@ -78,9 +78,11 @@ def time_dense(problem: Problem) -> tuple[float, np.ndarray]:
 
 def _time_ours(problem: Problem) -> tuple[float, np.ndarray, float]:
     """Train a cell of copies for one step on each worker, as a grid would, with all its checks."""
-    training = Samples(problem.x.T, problem.y.T)
+    training = Samples(*jax.device_put((problem.x.T, problem.y.T)))
     one = problem.weights, training, Samples(*(part[:, :_VALIDATION] for part in training))
-    cell = jax.device_put(jax.tree.map(lambda values: np.stack([values] * _REPEATS), one))
+    cell: tuple[Weights, Samples, Samples] = jax.device_put(
+        jax.tree.map(lambda values: np.stack([values] * _REPEATS), one)
+    )
     solver, workers = LevenbergMarquardt(max_epochs=1, mu=_MU), worker_count()
 
     state = train_networks(*cell, solver)
@@ -107,5 +109,5 @@ def _runs(problem: Problem) -> int:
     return 10 if sum(layer.size for layer in problem.weights) < 2000 else 3
 
 
-def _flat(layers: list[np.ndarray]) -> np.ndarray:
+def _flat(layers: Sequence[np.ndarray | jax.Array]) -> np.ndarray:
     return np.concatenate([np.ravel(layer) for layer in layers])

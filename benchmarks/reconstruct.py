@@ -13,7 +13,7 @@ import spectral
 
 from jaxspec.io.photographs import read_photograph
 from jaxspec.models.calibration_folder import load_calibration
-from jaxspec.workflows.chart_patches import saved_cameras
+from jaxspec.workflows.camera_inputs import saved_cameras
 
 _SAMPLED_ROWS = 64
 

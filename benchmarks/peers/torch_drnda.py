@@ -39,7 +39,8 @@ def _listed(weights: Weights) -> list[Weights]:
 
 def _links(chain: Weights) -> list[Weights]:
     leaves, structure = jax.tree.flatten(chain["links"])
-    return [structure.unflatten(link) for link in zip(*map(np.asarray, leaves), strict=True)]
+    links = zip(*map(np.asarray, leaves), strict=True)
+    return [jax.tree.unflatten(structure, link) for link in links]
 
 
 class _MRB(nn.Module):

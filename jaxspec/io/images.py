@@ -79,7 +79,11 @@ def open_tiff(path: Path) -> Iterator[Any]:
     """Open a TIFF file that is whole, and whose pages are within the limits."""
     with blaming(path, "a TIFF file"), tifffile.TiffFile(path) as file:
         page: Any
+        starts = set()
         for page in file.pages:
+            if page.offset in starts:
+                raise InputError(f"{path} is damaged: its pages lead round in a circle")
+            starts.add(page.offset)
             limits.check_shape(path, (page.imagelength, page.imagewidth, page.samplesperpixel))
             limits.check(path, page.index, limits.BANDS + limits.ROWS, "pages")
             # tifffile would fill what is missing with zeros.

@@ -94,6 +94,17 @@ def test_a_tiffs_thumbnail_and_premultiplied_alpha(tmp_path):
     assert read_photograph(tmp_path / "a.tif").pixels[4, 5].tolist() == [50, 100, 150]
 
 
+def test_a_tiff_whose_page_leads_to_itself(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", BYTES, byteorder="<")
+    with tifffile.TiffFile(path) as file:
+        link, first = file.pages.next_page_offset, file.pages.first.offset
+    content = bytearray(path.read_bytes())
+    content[link : link + 4] = first.to_bytes(4, "little")
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="in a circle"):
+        read_photograph(path)
+
+
 def test_a_pngs_own_gamma_is_its_profile(tmp_path):
     (chunks := PngImagePlugin.PngInfo()).add(b"gAMA", (100_000).to_bytes(4))
     Image.new("RGB", (2, 2)).save(tmp_path / "a.png", pnginfo=chunks)
