@@ -39,6 +39,12 @@ class Photograph:
     profile: bytes | None = None
     """Its ICC profile."""
 
+    def __post_init__(self) -> None:
+        if self.pixels.dtype.kind == "f" and self.pixels.mean(dtype=np.float64) > 1:
+            raise InputError(
+                f"{self.name} must have values in 0..1, not floats up to {self.pixels.max():g}"
+            )
+
     @property
     def full_scale(self) -> float:
         """The stored value that stands for 1."""

@@ -23,7 +23,7 @@ _LEVELS = 2**16 - 1
 
 def build_page(cube: StoredCube, lights: Mapping[str, Spectra]) -> str:
     """Return the page. A large cube is averaged in square blocks until it fits."""
-    height, width, bands = cube.values.shape
+    (height, width, _), bands = cube.values.shape, len(cube.wavelengths)
     planes = bands + len(cube.layers)
     block = max(1, math.isqrt(height * width * planes // _MOST_VALUES))
     while -(-height // block) * -(-width // block) * planes > _MOST_VALUES:

@@ -25,6 +25,9 @@ def require_known(config: ConfigDict, usual: ConfigDict) -> None:
         raise InputError(f"the config sets {key}, which is no setting{hint}")
     for key in (key for key in known if key not in given):
         raise InputError(f"the config does not set {key}; start from one in configs/")
+    for key, value in given.items():
+        if isinstance(known[key], tuple | list) and not isinstance(value, tuple | list):
+            raise InputError(f"config.{key} must be a tuple; write ({value!r},) with the comma")
 
 
 def require_at_least(config: ConfigDict, minimum: float, *keys: str) -> None:

@@ -1,6 +1,7 @@
 """Spectral values together with their wavelengths."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -11,14 +12,40 @@ UNNAMED_CAMERA = "camera"
 """The name of a camera that was given none."""
 
 _SAME_NM = 0.01
+# Fluorescence and highlights pass 1, but values whose mean passes this are in other units.
+_LARGEST_MEAN = 2.0
 
 Wavelengths = Float[np.ndarray, " bands"]
 """Band centres in nm, ascending."""
+
+Bands = Sequence[float] | np.ndarray
+"""As a user gives them, in nm: each band's centre, or ``(first, last, step)``."""
 
 
 def wavelength_range(first: float, last: float, step: float) -> Wavelengths:
     """Return ``first, first + step, ...`` up to and including ``last``, in nm."""
     return first + step * np.arange(int((last - first) / step + 1e-6) + 1, dtype=np.float64)
+
+
+def as_wavelengths(bands: Bands | None) -> Wavelengths | None:
+    """Return each band's centre. Three numbers of which the last is the least are a range."""
+    if bands is None:
+        return None
+    given = np.array(bands, np.float64)
+    if given.shape == (3,) and 0 < given[2] < given[0] < given[1]:
+        return wavelength_range(*given)
+    if given.ndim != 1 or not given.size or not np.isfinite(given).all():
+        raise InputError(f"bands are (first, last, step) or a list of centres in nm, not {bands}")
+    return given
+
+
+def check_unit_range(values: np.ndarray, subject: str, white: float | None = None) -> None:
+    """Refuse an array from a program that is in percent or counts. A gap may be NaN."""
+    if np.nansum(values, dtype=np.float64) > _LARGEST_MEAN * (white or 1) * values.size:
+        raise InputError(
+            f"{subject} must be in about 0..{white or 1:g}, not up to {np.nanmax(values):g}; "
+            "divide by the value that stands for white"
+        )
 
 
 def describe_bands(wavelengths: Wavelengths) -> str:
@@ -87,6 +114,17 @@ class Pairs:
     spectra: Spectra
     readings: dict[str, Float[np.ndarray, "samples 3"]]
     simulated: bool = False
+
+    def checked(self, white: float | None = None) -> "Pairs":
+        """Return a program's pairs as a file's would be: finite, and divided by ``white``."""
+        values = self.spectra.values
+        if not all(np.isfinite(one).all() for one in (values, *self.readings.values())):
+            raise InputError("the pairs hold values that are NaN or infinite")
+        for name, one in self.readings.items():
+            if one.shape != (len(values), 3):
+                raise InputError(f"the readings of {name} must be {len(values)}x3, not {one.shape}")
+        check_unit_range(values, "the spectra", white)
+        return replace(self, spectra=replace(self.spectra, values=values / (white or 1)))
 
 
 def _check_inside(measured: np.ndarray, wanted: np.ndarray) -> None:

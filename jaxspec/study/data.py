@@ -48,7 +48,7 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     if source is None:
         pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
     elif isinstance(source, Pairs):
-        pairs = source
+        pairs = source.checked(config.data.white)
     else:
         pairs = read_table(Path(source), config.data.white, config.data.condition)
     hashes = {name: content_hash(values) for name, values in pairs.readings.items()}

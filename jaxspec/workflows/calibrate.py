@@ -14,6 +14,7 @@ from jaxspec.capture.observations import Observation, describe_cameras, read_pat
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores, score_pairs
+from jaxspec.io import photographs
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import TableHints
 from jaxspec.io.tables.scales import guess_full_scale
@@ -78,6 +79,8 @@ def calibrate(
         cameras = describe_cameras(charts, source.flats)
         pairs, clipped = unclipped(read_patches(charts, cameras))
         data = hashes(charts)
+    elif isinstance(source, str | Path) and Path(source).suffix.lower() in photographs.SUFFIXES:
+        raise InputError(f"{source} is a photograph; give it as Plan([Shot.of(photo, reference)])")
     else:
         table = read_pairs(source, hints)
         cameras, pairs = _scale_table(table, full_scale)

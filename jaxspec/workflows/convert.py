@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxspec.errors import InputError, naming
 from jaxspec.io.cubes import formats, writing
@@ -13,7 +12,7 @@ from jaxspec.io.cubes.reading import Hints, open_cube
 from jaxspec.io.tables import reading as tables
 from jaxspec.io.tables import writing as written_tables
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Wavelengths, interpolation
+from jaxspec.spectra.containers import Bands, Wavelengths, as_wavelengths, interpolation
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +33,8 @@ def convert(
     out: str | Path,
     white: float | None = None,
     condition: str | None = None,
-    wavelengths: Wavelengths | None = None,
-    resample: Float[np.ndarray, " wanted"] | None = None,
+    wavelengths: Bands | None = None,
+    resample: Bands | None = None,
     overwrite: bool = False,
 ) -> Converted:
     """Read a table or a cube, and write it in the format that the ending of ``out`` gives.
@@ -50,19 +49,19 @@ def convert(
         resample: Bands, in nm and within the file's range, to interpolate to.
         overwrite: Replace ``out``.
     """
-    source, out = Path(source), Path(out)
+    source, out, wanted = Path(source), Path(out), as_wavelengths(resample)
     if formats.names_cube(source):
         if condition:
             raise InputError("--condition goes only with a table")
-        return _cube(source, out, Hints(wavelengths, white), resample, overwrite)
+        return _cube(source, out, Hints(as_wavelengths(wavelengths), white), wanted, overwrite)
     if wavelengths is not None:
         raise InputError("a table states its own wavelengths; for other bands use --resample")
     written_tables.check_out(out, source, overwrite)
     table = tables.open_spectra(source, condition)
     pairs, white = tables.pairs_of(table, white, or_lamp=True)
-    if resample is not None:
+    if wanted is not None:
         with naming(source):
-            pairs = replace(pairs, spectra=pairs.spectra.resample(resample))
+            pairs = replace(pairs, spectra=pairs.spectra.resample(wanted))
     if pairs.readings and out.suffix.lower() not in written_tables.WITH_READINGS:
         logger.info("the readings are left out, as %s has no place for them", out.suffix)
     written_tables.write_pairs(out, pairs)

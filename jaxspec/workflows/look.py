@@ -13,7 +13,7 @@ from jaxspec.io.cubes.reading import Hints, StoredCube, open_cube
 from jaxspec.io.lamps import load_light
 from jaxspec.report import pictures, viewer
 from jaxspec.runs.atomic import atomic_path, check_replaceable
-from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.spectra.containers import Bands, Cube, as_wavelengths, check_unit_range
 
 
 def render(
@@ -23,7 +23,7 @@ def render(
     wavelength: float | None = None,
     adapt: bool = True,
     white: float | None = None,
-    wavelengths: Wavelengths | None = None,
+    wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> UInt8[np.ndarray, "height width *channels"]:
     """Return a cube of reflectances as an 8-bit sRGB picture.
@@ -54,9 +54,9 @@ def render(
 def view(
     cube: str | Path | Cube,
     out: str | Path,
-    illuminants: Sequence[str | Path] = (),
+    illuminants: str | Path | Sequence[str | Path] = (),
     white: float | None = None,
-    wavelengths: Wavelengths | None = None,
+    wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write one HTML page, under 30 MB, in which to explore a cube.
@@ -64,7 +64,8 @@ def view(
     ``illuminants`` are further names or lamp files for its menu. The rest is as in `render`.
     """
     _check_out(Path(out), cube, (".html", ".htm"), overwrite)
-    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *illuminants)}
+    further = [illuminants] if isinstance(illuminants, str | Path) else illuminants
+    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *further)}
     page = viewer.build_page(_open(cube, white, wavelengths), lights)
     with atomic_path(Path(out)) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -81,11 +82,10 @@ def _check_out(
     check_replaceable(out, overwrite)
 
 
-def _open(
-    cube: str | Path | Cube, white: float | None, wavelengths: Wavelengths | None
-) -> StoredCube:
+def _open(cube: str | Path | Cube, white: float | None, wavelengths: Bands | None) -> StoredCube:
     if not isinstance(cube, Cube):
-        return open_cube(Path(cube), Hints(wavelengths, white))
+        return open_cube(Path(cube), Hints(as_wavelengths(wavelengths), white))
+    check_unit_range(cube.values, "the cube", white)
     # A `Reconstruction` has both.
     layers, notes = getattr(cube, "layers", {}), getattr(cube, "notes", {})
     return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, None, layers, notes)

@@ -45,8 +45,11 @@ def reconstruct(
         model: A folder from ``calibrate``, ``grid`` or ``train``, or several to be averaged;
             by default the model for sRGB photographs.
         encoding: For a network, ``native`` or ``srgb``.
-        options: The command's other flags, such as ``crop``, ``scale``, ``flip``, ``flat``,
-            ``reference``, ``ramp`` and ``greys``; and ``match=False`` for ``--no-match``.
+        options: The command's other flags, with numbers as numbers: ``crop=(x, y, width,
+            height)``, ``scale``, ``tile``, ``flip``, ``aligned``, and ``match=False`` for
+            ``--no-match``. ``flat`` and ``reference`` are files, the latter with any ``white``,
+            ``condition``, ``layout=(rows, columns)`` and ``corners``, which are X and Y of each of
+            four patches. ``ramp=(x, y, x, y)`` takes a ``reference``, or reflectances as ``greys``.
     """
     recovery = load_recovery(model, Options(encoding, **options))
     job = recovery(_read(picture))

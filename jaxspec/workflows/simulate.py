@@ -22,10 +22,13 @@ from jaxspec.runs.progress import progress
 from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import (
     UNNAMED_CAMERA,
+    Bands,
     Cube,
     Pairs,
     Spectra,
     Wavelengths,
+    as_wavelengths,
+    check_unit_range,
     wavelength_range,
 )
 from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
@@ -58,6 +61,7 @@ def simulate(
     source: Cube | Spectra, simulation: Simulation | None = None
 ) -> UInt8[np.ndarray, "... 3"]:
     """Return the bytes of a cube's picture, or of each spectrum's reading."""
+    check_unit_range(source.values, "the spectra")
     simulation = simulation or Simulation()
     simulator = simulation.simulator(source.wavelengths)
     rng = noise_source(content_hash(source.values), simulation.seed)
@@ -91,7 +95,7 @@ def simulate_pictures(
     out: str | Path,
     simulation: Simulation,
     white: float | None = None,
-    wavelengths: Wavelengths | None = None,
+    wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write the picture of one cube as ``out``, or those of any cubes and folders inside it."""
@@ -111,7 +115,7 @@ def simulate_pictures(
         check_replaceable(target, overwrite)
     with progress("cubes", len(targets)) as report:
         for done, (target, scene) in enumerate(targets.items(), 1):
-            _write(target, _read(scene, white, wavelengths), simulation)
+            _write(target, _read(scene, white, as_wavelengths(wavelengths)), simulation)
             report(done)
     return list(targets)
 

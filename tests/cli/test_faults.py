@@ -157,3 +157,9 @@ def test_another_colour_space_than_the_calibrations(run, studio):
     command = "reconstruct", "--model", studio / "model", "--out", "a.npy"
     assert "another colour space" in run(*command, "adobergb.png")[2]
     assert run(*command, "srgb.png")[0] == 0
+
+
+def test_a_tuple_without_its_comma(run):
+    original = (Path(__file__).parents[2] / "configs/munsell.py").read_text()
+    Path("mine.py").write_text(original.replace("percents = (50,)", "percents = (50)"))
+    assert "write (50,) with the comma" in run("grid", "--config", "mine.py", "--dry-run")[2]

@@ -41,6 +41,12 @@ def as_mat73(folder):
     return folder / "a.mat"
 
 
+def as_plain_hdf5(folder):
+    with h5py.File(folder / "a.mat", "w") as file:
+        file["cube"], file["bands"] = VALUES, STATED
+    return folder / "a.mat"
+
+
 def as_band_images(folder, names=STATED):
     for band, name in enumerate(names):
         Image.fromarray(COUNTS[..., band]).save(folder / f"a_{name:g}.png")
@@ -80,6 +86,7 @@ WRITERS = [
     as_npz,
     as_mat5,
     as_mat73,
+    as_plain_hdf5,
     as_band_images,
     as_imagej_stack,
     as_gdal_tiff,
@@ -233,3 +240,11 @@ def test_a_pickle_is_never_run(save, name, tmp_path):
     with pytest.raises(InputError):
         read_cube(tmp_path / name)
     assert not (tmp_path / "ran").exists()
+
+
+def test_envis_bad_bands_are_left_out(tmp_path):
+    good, gains = np.arange(12) % 5 > 0, np.linspace(1e-6, 1e-5, 12)
+    stated = {"bbl": good.astype(int).tolist(), "data gain values": gains.tolist()}
+    cube = read_cube(as_envi(tmp_path, metadata=stated))
+    np.testing.assert_array_equal(cube.wavelengths, STATED[good])
+    np.testing.assert_allclose(cube.values, (COUNTS * gains)[..., good], atol=1e-6)

@@ -36,6 +36,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace(",", "  "),
         CLEAN.replace("R,G,B,400,500,600", "Red,Green,Blue,X400,500\xa0nm,600 [nm]"),
         CLEAN.replace("id,", "").replace(",", " "),
+        CLEAN.replace("400,500,600", "X400.nm,R(500),X600..nm."),
         "# " + CLEAN.replace(",", " "),
         ",swatch,R457,std_R,std_G,std_B,R,G,B,400,500,600\n0,red,.8,1,1,1,200,20,10,.1,.2,.9\n"
         "1,grey,.7,1,1,1,90,91,92,.5,.5,.25\n",
@@ -93,6 +94,26 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
 def test_bad_tables_are_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_rs_numbered_rows_of_wavelengths(tmp_path):
+    text = '"wavelength" "a" "b"\n"1" 400 0.1 0.4\n"2" 500 0.2 0.5\n"3" 600 0.3 0.6\n'
+    spectra = read(tmp_path, text).spectra
+    assert (spectra.names, spectra.wavelengths.tolist()) == (("a", "b"), [400, 500, 600])
+    assert spectra.values.tolist() == [[0.1, 0.2, 0.3], [0.4, 0.5, 0.6]]
+
+
+@pytest.mark.parametrize("heading", ["2024", "x_1964"])
+def test_a_year_is_no_band(tmp_path, heading):
+    text = f"id,{','.join(map(str, range(400, 701, 20)))},{heading}\na{',0.5' * 17}\n"
+    with pytest.raises(InputError, match=f"{heading}' is far from the other wavelengths"):
+        read(tmp_path, text)
+
+
+def test_merged_cells_name_each_row_beside_them(tmp_path):
+    rows = "".join(f"{name},.1,.2,.3\n" for name in ("A,1", ",2", "B,1", ",2"))
+    names = read(tmp_path, "row,col,400,500,600\n" + rows).spectra.names
+    assert names == ("A 1", "A 2", "B 1", "B 2")
 
 
 def test_white_sets_the_scale(tmp_path):

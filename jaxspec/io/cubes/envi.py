@@ -73,7 +73,11 @@ def read(path: Path) -> Stored:
         stored = Stored(values.transpose(np.argsort(axes)), _wavelengths(header), white, ignored)
         kind = "data reflectance" if "data reflectance gain values" in header else "data"
         gain, offset = header.get(f"{kind} gain values", 1), header.get(f"{kind} offset values", 0)
-        return stored._replace(gain=np.array(gain, float), offset=np.array(offset, float))
+        marks = [float(mark) for mark in np.ravel(header.get("bbl", [])) if mark != ""]
+        good = np.array(marks, bool) if marks else None
+        return stored._replace(
+            gain=np.array(gain, float), offset=np.array(offset, float), good=good
+        )
 
 
 @contextmanager

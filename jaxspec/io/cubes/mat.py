@@ -40,7 +40,10 @@ def read(path: Path) -> Stored:
             return file[name][()].T  # MATLAB is column-major.
 
     with blaming(path, _KIND):
-        return variables.read(path, _variables(path), load)
+        stored = variables.read(path, _variables(path), load)
+    # Plain h5py writes no such header, and its users seldom reverse the axes as MATLAB does.
+    with path.open("rb") as file:
+        return stored._replace(maybe_reversed=file.read(6) != b"MATLAB")
 
 
 @contextmanager

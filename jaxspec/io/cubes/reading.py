@@ -1,19 +1,27 @@
 """Any supported cube, checked and put in the order height x width x ascending bands."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from jaxspec.errors import InputError, blaming
 from jaxspec.io import limits
 from jaxspec.io.cubes import formats, tiff
 from jaxspec.io.cubes.stored import Stored, in_nm
 from jaxspec.io.images import full_scale
-from jaxspec.spectra.containers import Cube, Wavelengths, describe_bands, same_bands
+from jaxspec.spectra.containers import (
+    Bands,
+    Cube,
+    Wavelengths,
+    as_wavelengths,
+    describe_bands,
+    same_bands,
+)
 
 # Highlights pass 1, but a scene whose mean does is in other units.
 _LARGEST_MEAN = 1.0
@@ -21,6 +29,8 @@ _LARGEST_14_BIT = 16383
 # Noise takes dark pixels below 0, though not this far; and no unit gives values this large.
 _LOWEST, _ABSURD = -1.0, 1e25
 _SAMPLED_ROWS, _STRIP_VALUES = 64, 2**23
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,7 @@ class StoredCube:
     """A cube that may be larger than memory. ``values / white`` is in about 0..1."""
 
     name: str
-    values: Shaped[np.ndarray, "height width bands"]
+    values: Shaped[np.ndarray, "height width stored"]
     wavelengths: Wavelengths
     white: float
     ignored: float | None = None
@@ -49,10 +59,12 @@ class StoredCube:
     notes: Mapping[str, Any] = field(default_factory=dict)
     line: Float[np.ndarray, "2 bands"] | None = None
     """Each band's gain and offset, which apply before ``white``."""
+    order: Int[np.ndarray, " bands"] | slice = field(default_factory=lambda: slice(None))
+    """Which of the stored bands the wavelengths belong to."""
 
     def rows(self, part: slice) -> Float[np.ndarray, "rows width bands"]:
         """Return float32 in about 0..1, with NaN where there is no data."""
-        stored = self.values[part]
+        stored = self.values[part][..., self.order]
         with np.errstate(all="ignore"):
             rows = np.array(stored, np.float32, order="C")
             if self.line is not None:
@@ -82,10 +94,16 @@ class StoredCube:
 
 
 def read_cube(
-    path: str | Path, wavelengths: Wavelengths | None = None, white: float | None = None
+    path: str | Path, wavelengths: Bands | None = None, white: float | None = None
 ) -> Cube:
-    """Read a whole cube as float32 in about 0..1. The other arguments are those of `Hints`."""
-    return open_cube(Path(path), Hints(wavelengths, white)).whole()
+    """Read a whole cube as float32 in about 0..1.
+
+    Args:
+        path: A file, or a folder of band images; see docs/formats.md.
+        wavelengths: The bands, in nm, of a file that states none.
+        white: The stored value that stands for 1. It overrules the file.
+    """
+    return open_cube(Path(path), Hints(as_wavelengths(wavelengths), white)).whole()
 
 
 def cube_shape(given: Path) -> tuple[int, ...]:
@@ -123,18 +141,15 @@ def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -
         raise InputError(f"{path} holds {stored.values.dtype} values, not real numbers")
     values, wavelengths = _bands_last(path, stored, hints)
     limits.check_shape(path, values.shape)
-    if len(set(wavelengths)) < len(wavelengths):
-        raise InputError(f"{path} lists a wavelength twice")
-    order = np.argsort(wavelengths)
-    if np.all(np.diff(order) == -1):
-        values = values[..., ::-1]
-    elif np.any(np.diff(order) != 1):  # Two sensors that overlap.
-        limits.check_memory(path, values.nbytes)
-        values = values[..., order]
+    order = _good_bands_in_order(path, stored, wavelengths)
     cube = StoredCube(str(path), values, wavelengths[order], 1.0, stored.ignored)
+    if not np.array_equal(order, np.arange(len(wavelengths))):
+        cube = replace(cube, order=order)
     if np.any(np.not_equal(stored.gain, 1)) or np.any(stored.offset):
         with blaming(path, "a cube with a gain and an offset for each band"):
-            line = [np.broadcast_to(x, order.shape)[order] for x in (stored.gain, stored.offset)]
+            line = [
+                np.broadcast_to(x, wavelengths.shape)[order] for x in (stored.gain, stored.offset)
+            ]
         cube = replace(cube, line=np.array(line, np.float32))
     flag = f"{hints.prefix}white"
     white = hints.white or stored.white or (_white_of_type(cube, flag) if cube.line is None else 1)
@@ -148,6 +163,19 @@ def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -
             "stored value that stands for 1"
         )
     return replace(cube, white=float(white))
+
+
+def _good_bands_in_order(path: Path, stored: Stored, wavelengths: np.ndarray) -> np.ndarray:
+    order = np.argsort(wavelengths)
+    if stored.good is not None:
+        if stored.good.shape != order.shape or not stored.good.any():
+            raise InputError(f"{path}: its bbl must mark each band, and some as good")
+        order = order[stored.good[order]]
+    if bad := len(wavelengths) - len(order):
+        logger.info("%s marks %d of its bands as bad, and they are left out", path, bad)
+    if len(set(wavelengths[order])) < len(order):
+        raise InputError(f"{path} lists a wavelength twice")
+    return order
 
 
 def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
@@ -169,6 +197,8 @@ def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, n
     if len(bands) == values.shape[2]:
         return values, bands
     if len(bands) == values.shape[0]:
+        if stored.maybe_reversed:
+            return values.T, bands
         if stated or stored.either_order or not hints.assumed:
             return np.moveaxis(values, 0, -1), bands
         raise InputError(
@@ -179,7 +209,7 @@ def _bands_last(path: Path, stored: Stored, hints: Hints) -> tuple[np.ndarray, n
         raise InputError(f"{path} is {size} (height x width x bands), but lists {len(bands)} bands")
     raise InputError(
         f"{path} is {size} (height x width x bands) and states no wavelengths, and "
-        f"{describe_bands(bands)} were assumed; {cure}"
+        f"{describe_bands(bands)} were {'assumed' if hints.assumed else 'given'}; {cure}"
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 from numpy.typing import ArrayLike
 
 FEWEST_BANDS = 4
@@ -30,6 +30,10 @@ class Stored(NamedTuple):
     gain: ArrayLike = 1.0
     offset: ArrayLike = 0.0
     """A value is ``gain * stored + offset``. Each is one number, or one for each band."""
+    good: Bool[np.ndarray, " marked"] | None = None
+    """False for each band that is marked as bad."""
+    maybe_reversed: bool = False
+    """Whether bands that come first mean that all three axes are in reverse."""
 
 
 def in_nm(listed: ArrayLike) -> Float[np.ndarray, " listed"] | None:

@@ -9,8 +9,8 @@ from jaxspec.spectra.containers import UNNAMED_CAMERA
 _LONGEST = 200
 _BAND = re.compile(
     r"%?(?:spectral data|spectral|spectrum|spec|reflectance|refl|band|wl|lambda|[rx\u03bb])?"
-    r"[ _]?(?:nm)?[ _]?(\d{1,4}(?:[.,]\d+)?(?:e\+?0*[23])?)"
-    r"[ _]?[\[(]?(?:nm)?[\])]?(?: ?[\[(]%[\])]|(?<=nm) ?%)?",
+    r"[ _]?(?:nm)?[ _]?(?:(?<=\w)\()?(\d{1,4}(?:[.,]\d+)?(?:e\+?0*[23])?)"
+    r"(?:\.{1,2}nm\.?|[ _]?[\[(]?(?:nm)?[\])]?)(?: ?[\[(]%[\])]|(?<=nm) ?%)?",
     re.IGNORECASE,
 )
 _SHORTEST_NM, _LONGEST_NM, _BRIGHTNESS_NM = 100, 10_000, 457

@@ -1,6 +1,7 @@
 """Where the table is among a file's cells, and whether its samples are rows or columns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class _Run(NamedTuple):
 
 def find_spectra(cells: Cells) -> Table | None:
     """Return the table of spectra, with any readings, if there is one."""
+    cells = _without_row_numbers(cells)
     header = _first_line(cells, lambda row: _has_bands(row) or _has_camera(row))
     across = header is not None and _has_bands(cells.rows[header])
     run = _wavelength_run(cells)
@@ -52,6 +54,19 @@ def find_readings(cells: Cells) -> Table | None:
     if header is not None and (_has_letters(cells.rows[header]) or not _has_letters(down)):
         return samples_in_rows(cells, header)
     return samples_in_columns(cells, 0, lines) if _has_camera(down) else None
+
+
+def _without_row_numbers(cells: Cells) -> Cells:
+    """Drop the numbers that R puts before each wavelength, and gives no heading."""
+    if not cells.rows:
+        return cells
+    (top, header), *body = cells.rows.items()
+    numbered = (
+        row[0] == str(n) and len(row) == len(header) + 1 for n, (_, row) in enumerate(body, 1)
+    )
+    if not (headings.says_wavelength(header[0]) and all(numbered)):
+        return cells
+    return replace(cells, rows={top: header} | {line: row[1:] for line, row in body})
 
 
 def _first_line(cells: Cells, is_header: Callable[[list[str]], bool]) -> int | None:

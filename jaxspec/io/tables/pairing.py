@@ -21,12 +21,16 @@ def read_pairs(source: str | Path | TwoTables | Pairs, hints: TableHints) -> Pai
     """Return pairs from one table or from two. They must have readings."""
     if isinstance(source, TwoTables):
         return _read_paired(Path(source.readings), Path(source.reference), *hints)
-    pairs = source if isinstance(source, Pairs) else read_table(Path(source), *hints)
+    pairs = (
+        source.checked(hints.white)
+        if isinstance(source, Pairs)
+        else read_table(Path(source), *hints)
+    )
     if not pairs.readings:
         raise InputError(
-            f"{'the table' if source is pairs else source} has spectra but no readings (RGB_R and "
-            "the like count as a printer's values); add columns R,G,B, or give the photograph or "
-            "the readings first and this table as --reference"
+            f"{'the table' if isinstance(source, Pairs) else source} has spectra but no readings "
+            "(RGB_R and the like count as a printer's values); add columns R,G,B, or give the "
+            "photograph or the readings first and this table as --reference"
         )
     return pairs
 

@@ -23,6 +23,7 @@ _SUMMARY = re.compile(
     r"|std|(?:std?|standard)\W{0,2}dev(?:iation)?|mittelwert|moyenne|media|promedio",
     re.IGNORECASE,
 )
+_BANDS_TO_A_STRAY = 10
 _DATE = re.compile(r"\d[-/:.]\d{1,2}[-/:.]\d")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff\u2028\u2029]+")
@@ -87,6 +88,8 @@ class Table:
             others = (self.texts(c) for c in self.labels if not self._is_measured(c))
             ways = next((texts for texts in others if len(set(texts)) == len(names)), None)
             names = [f"{names[0]} {way}" for way in ways] if ways else names
+        elif names[0] and 2 * names.count("") >= len(names):
+            names = self._two_level_names() or names
         for place, name in zip(self.row_places, names, strict=True):
             if "\ufffd" in name:
                 raise self.error(f"the name {name!r} is not UTF-8; save it as 'CSV UTF-8'", place)
@@ -103,6 +106,7 @@ class Table:
         self._check_headings()
         ordered = sorted(self.bands, key=self.bands.__getitem__)
         wavelengths, names = np.array([self.bands[column] for column in ordered]), self.names()
+        self._check_strays(ordered, wavelengths)
         return Spectra(self._numbers(ordered), wavelengths, names)
 
     def readings(self) -> dict[str, Float[np.ndarray, "samples 3"]]:
@@ -132,6 +136,14 @@ class Table:
     def error(self, fault: str, *places: str) -> InputError:
         """Return the refusal of something in the file."""
         return InputError(f"{', '.join([self.source.place, *places])}: {fault}")
+
+    def _two_level_names(self) -> list[str] | None:
+        """Join merged cells, such as a chart's row letters, with the column beside them."""
+        first = self.name_columns[0]
+        if first + 1 not in self.labels or not all(inner := self.texts(first + 1)):
+            return None
+        names = list(map(" ".join, zip(self.filled_down(first).texts(first), inner, strict=True)))
+        return names if len(set(names)) == len(names) and not self._is_measured(first + 1) else None
 
     def _counts_rows(self, column: int) -> bool:
         texts = self.texts(column)
@@ -170,6 +182,18 @@ class Table:
                 fault = f"{marked[0]!r} is ambiguous; use one decimal mark, and none for thousands"
                 return self.error(fault, self.row_places[row], self.column_places[numeric[index]])
         return None
+
+    def _check_strays(self, ordered: list[int], wavelengths: np.ndarray) -> None:
+        """Refuse a heading such as a year, which lies further from the bands than they span."""
+        gaps = np.diff(wavelengths)
+        split = int(gaps.argmax()) + 1
+        strays = min(ordered[:split], ordered[split:], key=len)
+        if gaps.max() > gaps.sum() / 2 and len(strays) * _BANDS_TO_A_STRAY <= len(ordered):
+            raise self.error(
+                f"the heading {self.header[strays[0]]!r} is far from the other wavelengths; if it "
+                "is none, put a word in it",
+                self.column_places[strays[0]],
+            )
 
     def _check_headings(self) -> None:
         """Refuse values that are likely to be a band whose heading was lost or mistyped."""

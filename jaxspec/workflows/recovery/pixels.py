@@ -37,7 +37,7 @@ def by_default_model(options: Options) -> Recovery:
     def start(photos: Mapping[str, Photograph]) -> Job:
         photo, frame = one_view(photos, options)
         if photo.pixels.dtype == np.uint16 and 0 < photo.pixels.max() < 2**12:
-            raise InputError(f"{photo.name} uses only 12 of its 16 bits; scale it to their range")
+            raise InputError(f"{photo.name} uses at most 12 of its 16 bits; scale it to them all")
         strips = _pixel_strips(frame, lambda values: model.estimate(linear_srgb(values, photo)))
         notes = {"label": UNCALIBRATED, "quantity": "reflectance"}
         return Job(frame.size, model.wavelengths, ("clipped",), notes, strips)
