@@ -122,10 +122,10 @@ def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
     graph, weights = nnx.split(_network("paper"))
     optimizer = build_optimizer(_CONFIG.optimizer, build_schedule(_CONFIG.optimizer, 10**6))
     division = Division.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
-    step = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
+    step: Any = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
     rgb, spectra = jax.device_put(batch, division.batch)
-    flops = count_flops(jax.make_jaxpr(step)(state, rgb, spectra).jaxpr)
+    flops = count_flops(step.trace(state, rgb, spectra).jaxpr.jaxpr)
 
     def advance() -> None:
         nonlocal state
