@@ -23,8 +23,9 @@ from benchmarks.harness import (
 from jaxspec.datasets import folders
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.models.network import NetworkModel
-from jaxspec.networks.build import Network, build_network
+from jaxspec.networks.build import build_network
 from jaxspec.networks.flops import count_flops
+from jaxspec.networks.layers import Network
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import Cube, wavelength_range

@@ -53,16 +53,13 @@ class Record:
 
     def read_cube(self, hints: Hints) -> tuple[Cube, str]:
         """Return the cube, and the example's ``name`` if it has one."""
-        example, hints = (
-            self.example(self.index),
-            replace(hints, white=1.0) if self.scaled else hints,
-        )
+        example = self.example(self.index)
+        hints = replace(hints, white=1.0) if self.scaled else hints
         stated = np.array(example["wavelengths"], float) if "wavelengths" in example else None
         name = example.get("name", "")
         name = name.decode(errors="replace") if isinstance(name, bytes) else str(name)
-        return checked(
-            Path(name or self.name), Stored(example["cube"], stated), hints
-        ).whole(), name
+        cube = checked(Path(name or self.name), Stored(example["cube"], stated), hints)
+        return cube.whole(), name
 
     def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
         """Return the picture's stored values."""

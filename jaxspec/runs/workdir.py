@@ -93,9 +93,9 @@ def check_resumable(
     return held
 
 
-def as_paths(folders: str | Path | Sequence[str | Path]) -> list[Path]:
-    """Return one folder, or several, as a list."""
-    return [Path(one) for one in ([folders] if isinstance(folders, str | Path) else folders)]
+def as_paths(given: str | Path | Sequence[str | Path]) -> list[Path]:
+    """Return one path, or several, as a list."""
+    return [Path(one) for one in ([given] if isinstance(given, str | Path) else given)]
 
 
 def one_at_a_time(path: Path) -> BaseFileLock:

@@ -41,7 +41,8 @@ def as_wavelengths(bands: Bands | None) -> Wavelengths | None:
 
 def check_unit_range(values: np.ndarray, subject: str, white: float | None = None) -> None:
     """Refuse an array from a program that is in percent or counts. A gap may be NaN."""
-    if np.nansum(values, dtype=np.float64) > _LARGEST_MEAN * (white or 1) * values.size:
+    total = values.sum(dtype=np.float64, where=~np.isnan(values))  # nansum would copy them all.
+    if total > _LARGEST_MEAN * (white or 1) * values.size:
         raise InputError(
             f"{subject} must be in about 0..{white or 1:g}, not up to {np.nanmax(values):g}; "
             "divide by the value that stands for white"

@@ -13,7 +13,7 @@ from jaxspec.datasets import chips
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
 from jaxspec.io import cameras as camera_files
-from jaxspec.io.tables.reading import read_table
+from jaxspec.io.tables.reading import TableHints, as_pairs
 from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.regression.readings import group_duplicates
 from jaxspec.spectra import colour_tables
@@ -47,10 +47,8 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     bands, wanted = config.data.wavelengths, [str(choice) for choice in config.cameras]
     if source is None:
         pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
-    elif isinstance(source, Pairs):
-        pairs = source.checked(config.data.white)
     else:
-        pairs = read_table(Path(source), config.data.white, config.data.condition)
+        pairs = as_pairs(source, TableHints(config.data.white, config.data.condition))
     hashes = {name: content_hash(values) for name, values in pairs.readings.items()}
     scales = {name: guess_full_scale(values) for name, values in pairs.readings.items()}
     if not pairs.readings:

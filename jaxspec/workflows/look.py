@@ -13,6 +13,7 @@ from jaxspec.io.cubes.reading import Hints, StoredCube, open_cube
 from jaxspec.io.lamps import load_light
 from jaxspec.report import pictures, viewer
 from jaxspec.runs.atomic import atomic_path, check_replaceable
+from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import Bands, Cube, as_wavelengths, check_unit_range
 
 
@@ -64,8 +65,8 @@ def view(
     ``illuminants`` are further names or lamp files for its menu. The rest is as in `render`.
     """
     _check_out(Path(out), cube, (".html", ".htm"), overwrite)
-    further = [illuminants] if isinstance(illuminants, str | Path) else illuminants
-    lights = {Path(name).name: load_light(name) for name in (*viewer.LIGHTS, *further)}
+    names: list[str | Path] = [*viewer.LIGHTS, *as_paths(illuminants)]
+    lights = {Path(name).name: load_light(name) for name in names}
     page = viewer.build_page(_open(cube, white, wavelengths), lights)
     with atomic_path(Path(out)) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -25,11 +25,16 @@ _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 _NEEDED = ("lines", "samples", "bands", "data type", "interleave")
 
 
+def data_files(header: Path) -> list[Path]:
+    """List the files that could hold a header's values, the likeliest first."""
+    names = (header.with_suffix(end) for one in DATA_SUFFIXES for end in (one, one.upper()))
+    return [name for name in names if name.is_file()]
+
+
 def data_file(header: Path) -> Path:
     """Return the file that holds a header's values."""
-    names = (header.with_suffix(end) for one in DATA_SUFFIXES for end in (one, one.upper()))
-    if found := next((name for name in names if name.is_file()), None):
-        return found
+    if found := data_files(header):
+        return found[0]
     raise InputError(f"{header} lacks its data, such as {header.stem}.img; put that beside it")
 
 

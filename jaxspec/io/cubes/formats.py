@@ -44,9 +44,8 @@ def source_files(given: Path) -> list[Path]:
     reader, path = reader_of(given)
     if reader is band_images:
         return list(band_images.band_files(path).values())
-    others = [path.with_suffix(end) for end in envi.DATA_SUFFIXES] if reader is envi else []
-    others += [other.with_suffix(other.suffix.upper()) for other in others]
-    return [path, *(other for other in [sidecar(path), *others] if other.is_file())]
+    notes = [sidecar(path)] if sidecar(path).is_file() else []
+    return [path, *notes, *(envi.data_files(path) if reader is envi else [])]
 
 
 def sidecar(path: Path) -> Path:

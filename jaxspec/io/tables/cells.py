@@ -36,10 +36,8 @@ def gather(place: object, numbered: Iterable[tuple[int, Sequence[str]]]) -> Rows
     """Keep the rows that hold anything, within the limits on a table's size."""
     rows, count = {}, 0
     for number, cells in numbered:
-        row, count = (
-            [cell.replace("\xa0", " ").replace("\u202f", " ").strip() for cell in cells],
-            count + len(cells),
-        )
+        row = [cell.replace("\xa0", " ").replace("\u202f", " ").strip() for cell in cells]
+        count += len(cells)
         while row and not row[-1]:
             row.pop()
         if row:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables.reading import TableHints, open_readings, open_spectra, pairs_of, read_table
+from jaxspec.io.tables.reading import TableHints, as_pairs, open_readings, open_spectra, pairs_of
 from jaxspec.io.tables.table import Table
 from jaxspec.spectra.containers import Pairs, Spectra
 
@@ -21,11 +21,7 @@ def read_pairs(source: str | Path | TwoTables | Pairs, hints: TableHints) -> Pai
     """Return pairs from one table or from two. They must have readings."""
     if isinstance(source, TwoTables):
         return _read_paired(Path(source.readings), Path(source.reference), *hints)
-    pairs = (
-        source.checked(hints.white)
-        if isinstance(source, Pairs)
-        else read_table(Path(source), *hints)
-    )
+    pairs = as_pairs(source, hints)
     if not pairs.readings:
         raise InputError(
             f"{'the table' if isinstance(source, Pairs) else source} has spectra but no readings "

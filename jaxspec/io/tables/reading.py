@@ -46,6 +46,11 @@ def read_table(path: str | Path, white: float | None = None, condition: str | No
     return pairs_of(open_spectra(Path(path), condition), white)[0]
 
 
+def as_pairs(source: str | Path | Pairs, hints: TableHints) -> Pairs:
+    """Read a table, or check a program's own pairs as a table's would be."""
+    return source.checked(hints.white) if isinstance(source, Pairs) else read_table(source, *hints)
+
+
 def read_curves(path: Path) -> Spectra:
     """Read spectra whose scale does not matter, such as a lamp's, as they are stored."""
     return open_spectra(path).spectra()
@@ -61,10 +66,11 @@ def pairs_of(table: Table, white: float | None, or_lamp: bool = False) -> tuple[
     """Return a table's reflectances and readings, and the white that it was divided by."""
     spectra = table.spectra()
     white = white or scales.find_white(table, spectra.values, or_lamp)
+    values = spectra.values / white
     if not or_lamp:
-        scales.refuse_markers(table, spectra.values / white)
+        scales.refuse_markers(table, values)
     readings = {name: x for name, x in table.readings().items() if name.lower() not in _NO_CAMERAS}
-    return Pairs(replace(spectra, values=spectra.values / white), readings), white
+    return Pairs(replace(spectra, values=values), readings), white
 
 
 def open_spectra(path: Path, condition: str | None = None) -> Table:
