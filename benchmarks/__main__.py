@@ -14,11 +14,11 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "shapes": grid.shape_rows,
     "projection": grid.projection_rows,
     "train": drnda.training_rows,
-    "picture": drnda.picture_rows,
+    "image": drnda.image_rows,
     "start": drnda_runs.start_rows,
     "precision": drnda_runs.precision_rows,
     "cells": scaling.cell_rows,
-    "pixels": scaling.picture_rows,
+    "pixels": scaling.image_rows,
 }
 
 
@@ -37,7 +37,7 @@ def main() -> None:
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
-    if {"lm", "train", "picture"} & set(parts) and not find_spec("torch_levenberg_marquardt"):
+    if {"lm", "train", "image"} & set(parts) and not find_spec("torch_levenberg_marquardt"):
         sys.exit("the peers are not installed; start the command with: uv run --group peers")
     machine = isolated(describe_machine)
     print(f"{machine}\n\n{Row.HEADER}", flush=True)

@@ -32,7 +32,7 @@ from jaxspec.spectra.containers import Cube, wavelength_range
 from jaxspec.spectra.recipes import Simulator
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
-from jaxspec.training.step import Division, make_step, start_state
+from jaxspec.training.step import BatchSharding, make_step, start_state
 from jaxspec.workflows.scene_data import cached_scenes
 
 NTIRE_2020, NTIRE_2018 = (482, 512), (1300, 1392)
@@ -77,24 +77,24 @@ def training_rows(machine: Machine) -> Iterator[Row]:
     )
 
 
-def picture_rows(machine: Machine) -> Iterator[Row]:
-    """Time a whole picture: NTIRE 2020's size on a CPU, and NTIRE 2018's on a GPU."""
+def image_rows(machine: Machine) -> Iterator[Row]:
+    """Time a whole image: NTIRE 2020's size on a CPU, and NTIRE 2018's on a GPU."""
     size = NTIRE_2020 if machine.on_cpu else NTIRE_2018
-    picture = np.random.default_rng(0).random((*size, 3), np.float32)
-    ours = isolated(time_picture, "paper", picture, machine.runs)
-    eager, compiled, distance = _time_peers(machine, ours, "time_picture", picture)
+    image = np.random.default_rng(0).random((*size, 3), np.float32)
+    ours = isolated(time_image, "paper", image, machine.runs)
+    eager, compiled, distance = _time_peers(machine, ours, "time_image", image)
     met = min(eager, compiled) >= 1.3 * ours.seconds and ours.peak < 4e9
     target = verdict("1.3, 4 GB", met) if machine.on_cpu else ""
     yield _row(f"DRN-DA, {size[0]}x{size[1]}", machine, ours, eager, compiled, distance, target)
 
 
-def time_picture(variant: str, picture: np.ndarray, runs: int) -> Timed:
-    """Time a variant's prediction, from a picture in the host's memory to a cube there."""
+def time_image(variant: str, image: np.ndarray, runs: int) -> Timed:
+    """Time a variant's prediction, from an image in the host's memory to a cube there."""
     model = NetworkModel(_network(variant), _WAVELENGTHS)
     cubes: dict[str, Cube] = {}
-    seconds = best_seconds(lambda: cubes.update(last=model.predict(picture)), runs)
+    seconds = best_seconds(lambda: cubes.update(last=model.predict(image)), runs)
     # Counted on one device. Sharing adds a few rows to each convolution.
-    jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, picture[None]).jaxpr
+    jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, image[None]).jaxpr
     return Timed(seconds, cubes["last"].values, count_flops(jaxpr), peak_bytes())
 
 
@@ -122,7 +122,7 @@ def _paper_weights() -> Any:
 def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
     graph, weights = nnx.split(_network("paper"))
     optimizer = build_optimizer(_CONFIG.optimizer, build_schedule(_CONFIG.optimizer, 10**6))
-    division = Division.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
+    division = BatchSharding.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
     step: Any = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
     rgb, spectra = jax.device_put(batch, division.batch)

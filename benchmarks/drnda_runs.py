@@ -43,7 +43,7 @@ def _score(workdir: Path) -> tuple[dict[str, float], float]:
     """Return the test MRAE in each precision, and the MRAE of one's output against the other's."""
     models = {name: load_model(workdir, precision=name) for name in ("float32", "bfloat16")}
     scenes = training_splits(models["float32"].description.config["data"], None, None)["test"]
-    pictures = [scene.open()[0] for scene in scenes]
-    outputs = [[saved.model.predict(x).values for saved in models.values()] for x in pictures]
+    images = [scene.open()[0] for scene in scenes]
+    outputs = [[saved.model.predict(x).values for saved in models.values()] for x in images]
     errors = {name: mean_mrae(saved.model, scenes) for name, saved in models.items()}
     return errors, fmean(float(mrae(exact, rounded)) for exact, rounded in outputs)

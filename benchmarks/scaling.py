@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.drnda import time_picture
+from benchmarks.drnda import time_image
 from benchmarks.harness import CompileClock, Machine, Row, isolated, peak_bytes
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
@@ -18,7 +18,7 @@ from jaxspec.study.fitting import fit_cell
 from jaxspec.study.protocol import Protocol
 from jaxspec.study.scoring import score_fits
 
-_PICTURES = {"small": [(248, 248), (784, 784)], "paper": [(152, 162), (482, 512)]}
+_IMAGES = {"small": [(248, 248), (784, 784)], "paper": [(152, 162), (482, 512)]}
 
 
 def cell_rows(machine: Machine) -> Iterator[Row]:
@@ -28,11 +28,11 @@ def cell_rows(machine: Machine) -> Iterator[Row]:
     yield _row("A 12-24 cell, 1,268 to 12,680 samples", usual, isolated(_time_cell, 41, 10))
 
 
-def picture_rows(machine: Machine) -> Iterator[Row]:
+def image_rows(machine: Machine) -> Iterator[Row]:
     """Time DRN-DA at ten times the pixels."""
-    for variant, sizes in _PICTURES.items():
-        pictures = [np.random.default_rng(0).random((*size, 3), np.float32) for size in sizes]
-        timed = [isolated(time_picture, variant, picture, machine.runs) for picture in pictures]
+    for variant, sizes in _IMAGES.items():
+        images = [np.random.default_rng(0).random((*size, 3), np.float32) for size in sizes]
+        timed = [isolated(time_image, variant, image, machine.runs) for image in images]
         span = " to ".join(f"{height}x{width}" for height, width in sizes)
         yield _row(f"DRN-DA `{variant}`, {span}", *((one.seconds, one.peak) for one in timed))
 

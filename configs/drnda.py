@@ -1,4 +1,4 @@
-"""DRN-DA, from RGB pictures to hyperspectral cubes.
+"""DRN-DA, from RGB images to hyperspectral cubes.
 
     jaxspec train --config configs/drnda.py                    demo: under 2 minutes on two cores
     jaxspec train --config configs/drnda.py:small --data DIR   under 15 minutes on two cores

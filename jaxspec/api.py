@@ -13,13 +13,13 @@ from jaxspec.workflows.convert import convert
 from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.grid import grid
-from jaxspec.workflows.look import render, view
 from jaxspec.workflows.prepare import prepare
 from jaxspec.workflows.reconstruct import reconstruct, reconstruct_to_files
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from jaxspec.workflows.report import report
 from jaxspec.workflows.simulate import Simulation, simulate, simulate_pictures, simulate_table
 from jaxspec.workflows.train import train
+from jaxspec.workflows.visualize import render, view
 
 __all__ = [
     "Cube",

@@ -24,7 +24,7 @@ class PreemptedError(BaseException):
 
 
 @contextmanager
-def naming(subject: object) -> Iterator[None]:
+def prefix_errors(subject: object) -> Iterator[None]:
     """Put a file's or a folder's name before a refusal that could not know it."""
     try:
         yield
@@ -33,7 +33,7 @@ def naming(subject: object) -> Iterator[None]:
 
 
 @contextmanager
-def blaming(path: object, kind: str) -> Iterator[None]:
+def wrap_read_errors(path: object, kind: str) -> Iterator[None]:
     """Refuse the file on which a library's reader fails. Their errors are of every type."""
     try:
         yield

@@ -59,15 +59,15 @@ def painting():
     return classic().values.astype(np.float32)[index]
 
 
-def linear_picture(scene, camera="nikon_5100"):
+def linear_image(scene, camera="nikon_5100"):
     return scene @ response(
         colour_tables.camera(camera), BANDS, colour_tables.black_body(4000, BANDS)
     )
 
 
 def photograph(scene, camera="nikon_5100", exposure=0.8, gamma=2.2):
-    """An 8-bit picture, with a little noise. ``exposure`` may vary over it."""
-    encoded = np.clip(exposure * linear_picture(scene, camera), 0, 1) ** (1 / gamma)
+    """An 8-bit image, with a little noise. ``exposure`` may vary over it."""
+    encoded = np.clip(exposure * linear_image(scene, camera), 0, 1) ** (1 / gamma)
     noise = np.random.default_rng(0).normal(0, 0.7, encoded.shape)
     return np.round(np.clip(255 * encoded + noise, 0, 255)).astype(np.uint8)
 

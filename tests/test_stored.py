@@ -30,12 +30,12 @@ def test_a_stored_model_gives_what_it_gave(model, stored):
 
 
 def test_a_stored_run_resumes(stored):
-    def journal():
+    def logged_metrics():
         return (stored / "network/metrics.jsonl").read_text()
 
-    before, config = journal(), api.load_config("configs/drnda.py:small", TINY)
+    before, config = logged_metrics(), api.load_config("configs/drnda.py:small", TINY)
     assert api.train(config, stored / "network", stored / "scenes").best_step > 20
-    assert journal().startswith(before)
+    assert logged_metrics().startswith(before)
 
 
 def test_a_stored_grid_is_reported(stored):

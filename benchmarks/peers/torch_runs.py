@@ -19,15 +19,15 @@ def time_training(
     weights: Weights,
     machine: Machine,
     compiled: bool,
-    pictures: np.ndarray,
+    images: np.ndarray,
     cubes: np.ndarray,
     config: ConfigDict,
 ) -> tuple[float, np.ndarray]:
     """Return the seconds of a step, and the first layer's gradient in the first step."""
     network = _prepare(weights, machine, compiled)
     optimizer = torch.optim.Adam(network.parameters(), config.optimizer.learning_rate, fused=True)
-    size = _CPU_MICROBATCH if machine.on_cpu else len(pictures)
-    parts = list(zip(*(_tensor(x, machine).split(size) for x in (pictures, cubes)), strict=True))
+    size = _CPU_MICROBATCH if machine.on_cpu else len(images)
+    parts = list(zip(*(_tensor(x, machine).split(size) for x in (images, cubes)), strict=True))
 
     def step() -> np.ndarray:
         optimizer.zero_grad()
@@ -43,8 +43,8 @@ def time_training(
     return best_seconds(step, machine.runs - 1), gradient
 
 
-def time_picture(
-    weights: Weights, machine: Machine, compiled: bool, picture: np.ndarray
+def time_image(
+    weights: Weights, machine: Machine, compiled: bool, image: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """Return the seconds of a prediction, and the cube, clipped at 0."""
     # This lets the compiler prepack the weights and fuse operations into the convolutions.
@@ -53,7 +53,7 @@ def time_picture(
 
     def predict() -> np.ndarray:
         with torch.no_grad(), _precision(machine, compiled):
-            cube = network(_tensor(picture[None], machine))[0]
+            cube = network(_tensor(image[None], machine))[0]
         return cube.permute(1, 2, 0).float().clamp(min=0).numpy(force=True)
 
     cube = predict()

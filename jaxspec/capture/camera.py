@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.capture.charts import Sighting
+from jaxspec.capture.charts import Detection
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.profiles import colour_space
 from jaxspec.capture.tones import Tones, fit_tones
@@ -42,20 +42,20 @@ class Camera:
     """Brings one photograph's exposure to the calibration's."""
 
     @classmethod
-    def of(cls, photo: Photograph, seen: Sequence[Sighting], flat: FlatField | None) -> "Camera":
+    def of(cls, photo: Photograph, seen: Sequence[Detection], flat: FlatField | None) -> "Camera":
         """Describe the camera that took a photograph of charts."""
         space = colour_space(photo)
         camera = cls(photo.full_scale, photo.camera, photo.raw, photo.exposure, space, flat=flat)
         return replace(camera, tones=camera._tones_in(photo, seen))
 
-    def for_photograph(self, photo: Photograph, seen: Sequence[Sighting]) -> tuple["Camera", bool]:
+    def for_photograph(self, photo: Photograph, seen: Sequence[Detection]) -> tuple["Camera", bool]:
         """Return the camera as it was for another photograph, and whether tones were matched.
 
         The greys of the charts ``seen`` there give its own curves. Without them the calibration's
         hold, which is refused unless the exposure is the same or the files are RAW.
         """
         if self.raw is not None and photo.raw != self.raw:
-            kinds = ("RAW", "a processed picture")[:: 1 if photo.raw else -1]
+            kinds = ("RAW", "a processed image")[:: 1 if photo.raw else -1]
             raise InputError(f"{photo.name} is {kinds[0]}, but the calibration's was {kinds[1]}")
         if self.model and photo.camera and photo.camera != self.model:
             raise InputError(
@@ -88,7 +88,7 @@ class Camera:
         exposed = self.gain * evened
         return exposed if self.tones is None else self.tones.linearize(exposed)
 
-    def evened(self, photo: Photograph, seen: Sighting) -> Float[np.ndarray, "patches 3"]:
+    def evened(self, photo: Photograph, seen: Detection) -> Float[np.ndarray, "patches 3"]:
         """Return a chart's values with the flat field divided out."""
         return seen.readings / (self.flat.at(photo, seen.outlines.mean(1)) if self.flat else 1)
 
@@ -106,7 +106,7 @@ class Camera:
         }
         return cls(**{**saved, **parts})
 
-    def _tones_in(self, photo: Photograph, seen: Sequence[Sighting]) -> Tones | None:
+    def _tones_in(self, photo: Photograph, seen: Sequence[Detection]) -> Tones | None:
         if not seen:
             return None
         readings = np.vstack([self.evened(photo, one)[~one.clipped] for one in seen])

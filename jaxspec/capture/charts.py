@@ -78,7 +78,7 @@ def in_grid_order(reference: Spectra) -> Spectra:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     """A chart in one photograph. The arrays are in the order of the chart's colours."""
 
     chart: Chart
@@ -96,12 +96,12 @@ class Sighting:
 class ChartError(InputError):
     """No order of the patches explains their colours. ``closest`` is the best attempt, if any."""
 
-    def __init__(self, message: str, photo: Photograph, closest: Sighting | None) -> None:
+    def __init__(self, message: str, photo: Photograph, closest: Detection | None) -> None:
         super().__init__(message)
         self.photo, self.closest = photo, closest
 
 
-def locate(photo: Photograph, chart: Chart, corners: Float[np.ndarray, "4 2"] | None) -> Sighting:
+def locate(photo: Photograph, chart: Chart, corners: Float[np.ndarray, "4 2"] | None) -> Detection:
     """Return a chart that must be there, at these corners or wherever it is found."""
     if corners is None:
         attempts = _search(photo, [chart])
@@ -123,14 +123,14 @@ def locate(photo: Photograph, chart: Chart, corners: Float[np.ndarray, "4 2"] | 
     return attempts[0]
 
 
-def recognise(photo: Photograph, charts: Sequence[Chart]) -> Sighting | None:
+def recognise(photo: Photograph, charts: Sequence[Chart]) -> Detection | None:
     """Return one of these charts, if the photograph shows any."""
     attempts = _search(photo, charts)
     return attempts[0] if _convincing(attempts) else None
 
 
-def _search(photo: Photograph, charts: Sequence[Chart]) -> list[Sighting]:
-    closest: list[Sighting] = []
+def _search(photo: Photograph, charts: Sequence[Chart]) -> list[Detection]:
+    closest: list[Detection] = []
     for lattices in find_lattices(photo):
         for chart in charts:
             grids = [grid for lattice in lattices for grid in placements(lattice, chart.layout)]
@@ -144,23 +144,23 @@ def _search(photo: Photograph, charts: Sequence[Chart]) -> list[Sighting]:
     return closest
 
 
-def _ranked(attempts: Iterable[Sighting]) -> list[Sighting]:
+def _ranked(attempts: Iterable[Detection]) -> list[Detection]:
     return sorted(attempts, key=lambda attempt: attempt.misfit)
 
 
-def _convincing(ranked: Sequence[Sighting]) -> bool:
+def _convincing(ranked: Sequence[Detection]) -> bool:
     if not ranked or ranked[0].misfit > _LARGEST_MISFIT:
         return False
     return ranked[1].misfit > _CLEAR_LEAD * ranked[0].misfit
 
 
-def _orders(photo: Photograph, grid: Grid, chart: Chart) -> Iterator[Sighting]:
+def _orders(photo: Photograph, grid: Grid, chart: Chart) -> Iterator[Detection]:
     """Yield the grid read from each corner, along its rows and down its columns."""
     readings, outlines, lab = grid.sample(photo), grid.outlines(), srgb_to_lab(chart.colours)
     index = np.arange(len(readings)).reshape(grid.layout)
     for flipped in (index, index[::-1], index[:, ::-1], index[::-1, ::-1]):
         for order in (flipped.ravel(), flipped.T.ravel()):
-            yield Sighting(chart, outlines[order], readings[order], _misfit(readings, order, lab))
+            yield Detection(chart, outlines[order], readings[order], _misfit(readings, order, lab))
 
 
 def _misfit(readings: np.ndarray, order: Int[np.ndarray, " patches"], lab: np.ndarray) -> float:

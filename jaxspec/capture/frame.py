@@ -17,7 +17,7 @@ from jaxspec.io.photographs import Photograph
 Crop = tuple[int, int, int, int]
 """Left, top, width and height, in the first photograph's pixels."""
 
-# OpenCV warps no larger picture.
+# OpenCV warps no larger image.
 _LONGEST_SIDE = 2**15 - 2
 
 
@@ -34,7 +34,7 @@ class Strip:
     """Some rows of a frame. ``values[index]`` is their pixels, each view's channels in turn."""
 
     values: Float[np.ndarray, "colours channels"]
-    """In 0..1 but for the flat field. In 8-bit pictures, each colour that occurs is listed once."""
+    """In 0..1 but for the flat field. In 8-bit images, each colour that occurs is listed once."""
     index: Int[np.ndarray, "rows width"]
     clipped: Bool[np.ndarray, " colours"]
     unseen: Bool[np.ndarray, "rows width"]

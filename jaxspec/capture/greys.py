@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.capture.charts import LAYOUTS, Chart, Sighting, recognise
+from jaxspec.capture.charts import LAYOUTS, Chart, Detection, recognise
 from jaxspec.capture.grid import Grid
 from jaxspec.capture.tones import fit_tones
 from jaxspec.errors import InputError
@@ -31,7 +31,7 @@ class Ramp:
     colours: Float[np.ndarray, "patches 3"]
     """Their linear sRGB under D65, which for a true grey is its reflectance three times."""
 
-    def sight(self, photo: Photograph) -> Sighting:
+    def detect(self, photo: Photograph) -> Detection:
         """Sample the ramp, from whichever end matches its colours."""
         count = len(self.colours)
         if count < 3 or np.array_equal(*self.ends):
@@ -45,7 +45,7 @@ class Ramp:
             )
         if (readings[-1].sum() > readings[0].sum()) != (self.colours[-1, 1] > self.colours[0, 1]):
             readings, outlines = readings[::-1], outlines[::-1]
-        seen = Sighting(Chart("the ramp", (1, count), self.colours), outlines, readings, 0.0)
+        seen = Detection(Chart("the ramp", (1, count), self.colours), outlines, readings, 0.0)
         rises = np.diff(readings[np.argsort(self.colours[:, 1])].mean(1))
         if (
             rises.min() < -0.02
@@ -58,7 +58,7 @@ class Ramp:
         return seen
 
 
-def find_known_chart(photo: Photograph, measured: Sequence[Chart]) -> Sighting | None:
+def find_known_chart(photo: Photograph, measured: Sequence[Chart]) -> Detection | None:
     """Look for one of the measured charts, then for a Classic or an SG of nominal colours."""
     return recognise(photo, [*measured, *_nominal_charts()])
 

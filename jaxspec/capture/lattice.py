@@ -54,10 +54,10 @@ def placements(lattice: Lattice, layout: Layout) -> Iterator[Grid]:
 
 
 def _edge_strength(
-    picture: UInt8[np.ndarray, "height width 3"],
+    image: UInt8[np.ndarray, "height width 3"],
 ) -> Float[np.ndarray, "height width"]:
     # In logarithms a black patch stands out from its frame as a white one does.
-    logs = cv2.GaussianBlur(np.log(cv2.medianBlur(picture, 3).astype(np.float32) + 25), (0, 0), 1)
+    logs = cv2.GaussianBlur(np.log(cv2.medianBlur(image, 3).astype(np.float32) + 25), (0, 0), 1)
     return cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
 
 

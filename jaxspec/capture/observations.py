@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import Chart, Sighting, in_grid_order, locate
+from jaxspec.capture.charts import Chart, Detection, in_grid_order, locate
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.plan import Shot
 from jaxspec.errors import InputError
@@ -25,12 +25,12 @@ class Observation:
 
     reference: Spectra
     photos: dict[str, Photograph]
-    sightings: dict[str, Sighting]
+    detections: dict[str, Detection]
 
     @property
     def chart(self) -> Chart:
         """What was found."""
-        return next(iter(self.sightings.values())).chart
+        return next(iter(self.detections.values())).chart
 
 
 class Patches(NamedTuple):
@@ -51,10 +51,10 @@ def observe(shots: Sequence[Shot], hints: TableHints) -> list[Observation]:
         reference = in_grid_order(read_table(shot.reference, *hints).spectra)
         chart = Chart.of(str(shot.reference), reference, shot.layout)
         photos = {name: read(path) for name, path in shot.photos.items()}
-        sightings = {
+        detections = {
             name: locate(one, chart, shot.corners.get(name)) for name, one in photos.items()
         }
-        observations.append(Observation(reference, photos, sightings))
+        observations.append(Observation(reference, photos, detections))
     return observations
 
 
@@ -87,7 +87,7 @@ def read_patches(
             seen = _seen_in(photo, observations) if match else []
             camera, by_greys = calibrated.for_photograph(photo, seen)
             readings[name].append(
-                camera.readings(camera.evened(photo, observation.sightings[name]))
+                camera.readings(camera.evened(photo, observation.detections[name]))
             )
             matched.append(by_greys)
     references = [observation.reference for observation in observations]
@@ -100,7 +100,7 @@ def read_patches(
         for name in reference.names
     )
     spectra = Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
-    clipped = [np.any([s.clipped for s in one.sightings.values()], 0) for one in observations]
+    clipped = [np.any([s.clipped for s in one.detections.values()], 0) for one in observations]
     pairs = Pairs(spectra, {name: np.vstack(parts) for name, parts in readings.items()})
     return Patches(pairs, np.concatenate(clipped), all(matched))
 
@@ -114,9 +114,9 @@ def shared_bands(tables: Sequence[Spectra], wavelengths: Wavelengths) -> Wavelen
     return shared
 
 
-def _seen_in(photo: Photograph, observations: Sequence[Observation]) -> list[Sighting]:
+def _seen_in(photo: Photograph, observations: Sequence[Observation]) -> list[Detection]:
     """List the charts in one photograph, whose panels share their greys."""
     pairs = [
-        (one.photos[name], seen) for one in observations for name, seen in one.sightings.items()
+        (one.photos[name], seen) for one in observations for name, seen in one.detections.items()
     ]
     return [seen for other, seen in pairs if other is photo]

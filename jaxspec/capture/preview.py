@@ -8,7 +8,7 @@ from jaxspec.io.photographs import Photograph
 
 
 def resizing(factor_x: float, factor_y: float) -> Float[np.ndarray, "3 3"]:
-    """Return the map of pixel coordinates into a resized picture. Pixel centres are whole."""
+    """Return the map of pixel coordinates into a resized image. Pixel centres are whole."""
     return np.array(
         [[factor_x, 0, (factor_x - 1) / 2], [0, factor_y, (factor_y - 1) / 2], [0, 0, 1]]
     )

@@ -7,18 +7,18 @@ from jaxspec.spectra.containers import describe_bands
 
 
 def render(args: Namespace) -> None:
-    """Write a picture."""
-    from jaxspec.workflows.look import render
+    """Write an image."""
+    from jaxspec.workflows.visualize import render
 
     light = args.illuminant, args.out, args.wavelength, not args.no_adapt
-    picture = render(args.cube, *light, **cube_settings(args))
+    image = render(args.cube, *light, **cube_settings(args))
     shown = f"at {args.wavelength:g} nm" if args.wavelength else f"under {args.illuminant}"
-    print(f"{args.out}: {picture.shape[1]}x{picture.shape[0]}, {shown}")
+    print(f"{args.out}: {image.shape[1]}x{image.shape[0]}, {shown}")
 
 
 def view(args: Namespace) -> None:
     """Write a page."""
-    from jaxspec.workflows.look import view
+    from jaxspec.workflows.visualize import view
 
     out = args.out or args.cube.resolve().with_suffix(".html")
     view(args.cube, out, args.illuminant, **cube_settings(args))

@@ -86,7 +86,7 @@ def _ignore_all_but_signals(unraisable: Any) -> None:
 
 
 def _terminate(number: int, frame: object) -> None:
-    """Unwind, so that drafts are removed, where Python would just end."""
+    """Unwind, so that temporary files are removed, where Python would just end."""
     raise PreemptedError
 
 

@@ -67,14 +67,14 @@ def reconstruct(args: Namespace) -> None:
     from jaxspec.workflows.recovery.job import Options
 
     refuse(args, ("full_scale",), "a table")
-    pictures: Any = {args.out: _views(args)}
+    images: Any = {args.out: _views(args)}
     if args.inputs:
-        pictures = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
-    if args.out in pictures:
+        images = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
+    if args.out in images:
         refuse(args, ("format",), "a folder as --out")
     flags = vars(args) | {"match": not args.no_match}
     options = {field.name: flags[field.name] for field in fields(Options)}
-    return reconstruct_to_files(pictures, args.model, args.overwrite, **options)
+    return reconstruct_to_files(images, args.model, args.overwrite, **options)
 
 
 def _reconstruct_table(args: Namespace) -> None:

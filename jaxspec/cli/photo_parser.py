@@ -61,7 +61,7 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     add("--scale", type=positive, default=1.0, help="reduce by this factor, such as 0.25")
     add("--encoding", choices=("native", "srgb"), help="for a network: its own kind, or ordinary")
     add("--tile", type=int, default=512, metavar="PIXELS", help="for a network (default: 512)")
-    add("--flip", action="store_true", help="for a network: average with the picture upside down")
+    add("--flip", action="store_true", help="for a network: average with the image upside down")
     add_views(parser)
     add("--aligned", action="store_true", help="the views need no registration")
     add_chart(parser, "the spectra of a chart or a ramp in the frame")

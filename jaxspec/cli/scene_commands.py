@@ -55,7 +55,7 @@ def prepare(args: Namespace) -> None:
 
 
 def simulate(args: Namespace) -> None:
-    """Write pictures, or a pairs table."""
+    """Write images, or a pairs table."""
     from jaxspec.io.cubes.formats import names_cube
     from jaxspec.workflows.simulate import Simulation, simulate_pictures, simulate_table
 
@@ -63,7 +63,7 @@ def simulate(args: Namespace) -> None:
     if all(map(names_cube, args.inputs)):
         refuse(args, ("condition",), "a table")
         written = simulate_pictures(args.inputs, args.out, simulation, **cube_settings(args))
-        made = f"{len(written)} picture{'s' * (len(written) > 1)}"
+        made = f"{len(written)} image{'s' * (len(written) > 1)}"
     elif len(args.inputs) > 1:
         raise InputError("give cubes and folders, or one table on its own")
     else:

@@ -20,7 +20,7 @@ def add_scoring(parser: ArgumentParser) -> None:
     parser.epilog = "--config.data.white, .wavelengths and .track describe the scenes' files."
     add = parser.add_argument
     add("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
-    add("--flip", action=BooleanOptionalAction, help="average with the picture upside down")
+    add("--flip", action=BooleanOptionalAction, help="average with the image upside down")
     add("--border", type=int, metavar="PIXELS", help="leave these out on every side")
     add("--allow-seen", action="store_true", help="accept scenes used in training or validation")
 
@@ -49,7 +49,7 @@ def add_simulate(parser: ArgumentParser) -> None:
     """Add the flags of ``simulate``."""
     add = parser.add_argument
     add("inputs", type=Path, nargs="+", metavar="INPUT", help="cubes, folders, or a spectra table")
-    add("--out", type=Path, required=True, help="a picture, a folder, or a table")
+    add("--out", type=Path, required=True, help="an image, a folder, or a table")
     add("--recipe", choices=_RECIPES, default=_RECIPES[0], help="default: ntire2020_clean")
     add("--camera", metavar="NAME_OR_FILE", help="default: CIE 1964 if Clean, else nikon_5100")
     add("--illuminant", metavar="NAME_OR_FILE", help="the light on reflectances (default: flat)")

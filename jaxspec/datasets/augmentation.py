@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.datasets.scenes import Picture, Scene
+from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.io.cameras import load_camera
 from jaxspec.spectra.containers import Wavelengths
 from jaxspec.spectra.recipes import CLEAN, Simulator, readings
@@ -34,8 +34,8 @@ class Augmentation:
 
     def __call__(
         self, scene: Scene, values: _Values, rng: np.random.Generator
-    ) -> tuple[Picture, _Values]:
-        """Return the picture and the cube of a part of a scene. The light scales both."""
+    ) -> tuple[Image, _Values]:
+        """Return the image and the cube of a part of a scene. The light scales both."""
         exposure = 2 ** rng.uniform(-self.stops, self.stops)
         camera = self.simulators[int(rng.integers(len(self.simulators)))]
         camera = camera.noisier(rng.uniform(0, self.noise))

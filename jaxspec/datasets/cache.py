@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxspec.datasets.checks import check_lit, check_pair
-from jaxspec.datasets.scenes import Scene, content_hash, sketch_of
-from jaxspec.datasets.simulated import simulate_picture
+from jaxspec.datasets.scenes import Scene, content_hash, fingerprint_of
+from jaxspec.datasets.simulated import simulate_image
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.io.cubes.reading import Hints
@@ -36,7 +36,7 @@ class Preparation:
     white: float | None = None
     """The stored value that stands for 1; by default 1, or an integer type's largest."""
     simulate: bool = False
-    """Simulate RGB even where a cube has a picture."""
+    """Simulate RGB even where a cube has an image."""
     simulator: Callable[[Wavelengths], Simulator] = Simulator.of
 
 
@@ -73,29 +73,29 @@ def _load(
     preparation: Preparation,
     simulator: Callable[[Wavelengths], Simulator],
 ) -> Scene:
-    """Keep the cube once, and beside it each picture that is asked for."""
+    """Keep the cube once, and beside it each image that is asked for."""
 
     def decode() -> tuple[np.ndarray, dict[str, Any]]:
         assumed = wavelength_range(*preparation.wavelengths)
         cube, name = source.read_cube(Hints(assumed, preparation.white, True, "--config.data."))
-        bands, sketch = cube.wavelengths.tolist(), sketch_of(cube.values)
-        return cube.values, {"name": name, "wavelengths": bands, "sketch": sketch}
+        bands, fingerprint = cube.wavelengths.tolist(), fingerprint_of(cube.values)
+        return cube.values, {"name": name, "wavelengths": bands, "fingerprint": fingerprint}
 
     cube, about = _kept(entry / "cube", decode)
     name, wavelengths = about["name"] or source.name, np.array(about["wavelengths"])
-    paired = None if preparation.simulate else source.picture_stamp()
+    paired = None if preparation.simulate else source.image_stamp()
     camera = None if paired else simulator(wavelengths)
 
-    def picture() -> tuple[np.ndarray, dict[str, Any]]:
+    def image() -> tuple[np.ndarray, dict[str, Any]]:
         if camera:
-            values = simulate_picture(camera, Cube(cube.map(), wavelengths), about["hash"])
+            values = simulate_image(camera, Cube(cube.map(), wavelengths), about["hash"])
         else:
-            values = readings(source.read_picture())
+            values = readings(source.read_image())
             check_pair(name, values, Cube(cube.map(), wavelengths))
         check_lit(name, values)
         return values, {}
 
-    rgb, about_rgb = _kept(entry / _digest(camera.to_json() if camera else paired), picture)
+    rgb, about_rgb = _kept(entry / _digest(camera.to_json() if camera else paired), image)
     return Scene(
         name,
         wavelengths,
@@ -106,7 +106,7 @@ def _load(
         open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)),
         peak=about["peak"],
         rgb_peak=about_rgb["peak"],
-        sketch=about["sketch"],
+        fingerprint=about["fingerprint"],
         track=source.track if paired else "",
     )
 
@@ -160,7 +160,7 @@ def _kept(
     array, notes = stem.with_suffix(".npy"), stem.with_suffix(".json")
     if not _is_kept(stem):
         values, about = make()
-        with atomic_path(array) as draft:
-            np.save(draft, np.ascontiguousarray(values))
+        with atomic_path(array) as temporary:
+            np.save(temporary, np.ascontiguousarray(values))
         write_json(notes, about | {"hash": content_hash(values), "peak": float(values.max())})
     return _Stored.of(array), json.loads(notes.read_bytes())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxspec.datasets.sources import SceneFiles, below, visible
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.io import images
+from jaxspec.io import images as image_files
 
 TRACKS = {"clean": "clean", "real_world": "realworld"}
 """Each track's setting, and the ending of its folders."""
@@ -66,18 +66,16 @@ def find_splits(
     contents = _contents(challenge, root)
     cubes = contents.pop("spectral", {})
     if not cubes:
-        raise InputError(f"{root} has {challenge.name}'s pictures, but no folder of its cubes")
+        raise InputError(f"{root} has {challenge.name}'s images, but no folder of its cubes")
     kind = "" if simulate else _kind(challenge, root, list(contents), track)
-    pictures = contents.get(kind, {})
+    images = contents.get(kind, {})
     found = challenge.name + {folder: f"_{name}" for name, folder in TRACKS.items()}.get(kind, "")
     if faulty := sorted(name for name in cubes if _number(name) in challenge.faulty):
         logger.info("left out, as known to be faulty: %s", ", ".join(faulty))
-    if pictures:
-        unpaired = [
-            name for name in {*cubes} ^ {*pictures} if _number(name) not in challenge.faulty
-        ]
+    if images:
+        unpaired = [name for name in {*cubes} ^ {*images} if _number(name) not in challenge.faulty]
         refuse_all(
-            [f"{n} has no {'picture' if n in cubes else 'cube'}" for n in sorted(unpaired)],
+            [f"{n} has no {'image' if n in cubes else 'cube'}" for n in sorted(unpaired)],
             f"; add what {root} lacks, or remove what is left over",
         )
     splits = defaultdict(list)
@@ -85,9 +83,9 @@ def find_splits(
         part, cube = cubes[name]
         # MST++ keeps all in Train_Spec, and lists the challenge's own division beside it.
         late = challenge.name == "arad_1k" and _number(name) > _LAST_ARAD_TRAINING
-        picture = pictures[name][1] if pictures else None
+        image = images[name][1] if images else None
         splits["test" if late or part.startswith("valid") else "train"].append(
-            SceneFiles(name, cube, picture, challenge.white, found)
+            SceneFiles(name, cube, image, challenge.white, found)
         )
     if not splits["test"]:
         logger.info("%s lacks the official validation scenes, so there is no test split", root)
@@ -107,7 +105,7 @@ def _contents(challenge: Challenge, root: Path) -> dict[str, dict[str, tuple[str
         if not match or not folder.is_dir():
             continue
         kind = "spectral" if match["kind"] == "spec" else match["kind"]
-        suffixes = (".mat",) if kind == "spectral" else images.SUFFIXES
+        suffixes = (".mat",) if kind == "spectral" else image_files.SUFFIXES
         for file in below(folder):
             scene = _SCENE.match(file.name)
             if scene and scene[1].upper() == challenge.prefix and file.suffix.lower() in suffixes:
@@ -118,7 +116,7 @@ def _contents(challenge: Challenge, root: Path) -> dict[str, dict[str, tuple[str
 
 
 def _kind(challenge: Challenge, root: Path, present: list[str], track: str) -> str:
-    """Choose among the kinds of pictures that are present."""
+    """Choose among the kinds of images that are present."""
     if challenge.name == "arad_1k":
         kind = "rgb"
     elif track:
@@ -132,7 +130,7 @@ def _kind(challenge: Challenge, root: Path, present: list[str], track: str) -> s
         kind = next(iter(present), "")
     if kind not in present:
         raise InputError(
-            f"{root} has no pictures of {f'{challenge.name} {track}'.strip()}; add their folders, "
+            f"{root} has no images of {f'{challenge.name} {track}'.strip()}; add their folders, "
             "or pass --config.data.simulate=True"
         )
     return kind

@@ -8,53 +8,51 @@ from statistics import median
 
 import numpy as np
 
-from jaxspec.datasets.scenes import Picture, Scene, is_copy
+from jaxspec.datasets.scenes import Image, Scene, is_copy
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.spectra.containers import Cube, describe_bands, same_bands
 from jaxspec.spectra.recipes import PAIRED
 
 # Exposures differ by less than this; percentages, bytes and counts from 0..1 by more. Against its
-# own picture a cube varies less, so that 12 bits can be told from 16.
+# own image a cube varies less, so that 12 bits can be told from 16.
 _WIDEST_SCALES, _WIDEST_PAIRED_SCALES = 50, 10
 _COMPARED_PIXELS = 64
-# Of a picture's correlation with its cube: the least, and the lead that proves another view right.
+# Of an image's correlation with its cube: the least, and the lead that proves another view right.
 _RELATED, _LEAD = 0.4, 0.3
 _BLACK = 1 / 255
 _VISIBLE_NM = (400, 700)
 
 
-def check_lit(name: str, picture: Picture) -> None:
-    """Refuse a picture that is all black."""
-    if picture.max() < _BLACK:
+def check_lit(name: str, image: Image) -> None:
+    """Refuse an image that is all black."""
+    if image.max() < _BLACK:
         raise InputError(
-            f"{name} gives an all-black picture; remove it, or set --config.data.white "
+            f"{name} gives an all-black image; remove it, or set --config.data.white "
             "to the stored value that stands for 1"
         )
 
 
-def check_pair(name: str, picture: Picture, cube: Cube) -> None:
-    """Refuse a picture that does not show its cube, pixel for pixel and in the order R, G, B."""
+def check_pair(name: str, image: Image, cube: Cube) -> None:
+    """Refuse an image that does not show its cube, pixel for pixel and in the order R, G, B."""
     size = cube.values.shape[:2]
-    if picture.shape[:2] != size:
-        fault = "transposed" if picture.shape[:2] == size[::-1] else "of another size"
-        sizes = [f"{x.shape[1]}x{x.shape[0]}" for x in (picture, cube.values)]
-        raise InputError(f"{name}: its picture, {sizes[0]}, is {fault}; its cube is {sizes[1]}")
+    if image.shape[:2] != size:
+        fault = "transposed" if image.shape[:2] == size[::-1] else "of another size"
+        sizes = [f"{x.shape[1]}x{x.shape[0]}" for x in (image, cube.values)]
+        raise InputError(f"{name}: its image, {sizes[0]}, is {fault}; its cube is {sizes[1]}")
     step = max(1, min(size) // _COMPARED_PIXELS)
     visible = (_VISIBLE_NM[0] <= cube.wavelengths) & (cube.wavelengths <= _VISIBLE_NM[1])
     if visible.sum() < 3:
         return
     spectra = cube.values[::step, ::step][..., visible]
-    views = [
-        np.rot90(one, turns) for one in (picture, picture.swapaxes(0, 1)) for turns in range(4)
-    ]
-    views = [view[::step, ::step] for view in views if view.shape == picture.shape]
+    views = [np.rot90(one, turns) for one in (image, image.swapaxes(0, 1)) for turns in range(4)]
+    views = [view[::step, ::step] for view in views if view.shape == image.shape]
     given, *others = (_correlation(view.mean(2), spectra.mean(2)) for view in views)
     if max(others) > _LEAD + max(_RELATED, given):
-        raise InputError(f"{name}: its picture is transposed, turned or mirrored from its cube")
+        raise InputError(f"{name}: its image is transposed, turned or mirrored from its cube")
     if given < _RELATED:
-        raise InputError(f"{name}: its picture does not resemble its cube")
+        raise InputError(f"{name}: its image does not resemble its cube")
     if _correlation(_redness(views[0]), _redness(spectra[..., ::-1])) < -_RELATED - _LEAD:
-        raise InputError(f"{name}: its picture has red and blue exchanged, or its bands descend")
+        raise InputError(f"{name}: its image has red and blue exchanged, or its bands descend")
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:
@@ -80,18 +78,18 @@ def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
     faults += _other_scales(scenes, lambda scene: scene.peak, _WIDEST_SCALES, "")
     if paired := [scene for scene in scenes if scene.encoding == PAIRED]:
         faults += [
-            f"{scene.name} has no RGB picture, though others have; add it, or pass "
+            f"{scene.name} has no RGB image, though others have; add it, or pass "
             "--config.data.simulate=True to simulate all"
             for scene in scenes
             if scene.encoding != PAIRED
         ]
-        unit = " times its picture's peak"
+        unit = " times its image's peak"
         faults += _other_scales(paired, lambda s: s.peak / s.rgb_peak, _WIDEST_PAIRED_SCALES, unit)
     faults += [
         f"{scene.name} ({split}) is a copy of {twin.name} ({home}); remove one"
         for home, split in combinations(splits, 2)
         for twin, scene in product(splits[home], splits[split])
-        if is_copy(scene, twin.cube_hash, twin.sketch)
+        if is_copy(scene, twin.cube_hash, twin.fingerprint)
     ]
     refuse_all(faults)
 

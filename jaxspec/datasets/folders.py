@@ -1,4 +1,4 @@
-"""The scenes in a user's folder: cube files with their pictures, and folders of band images."""
+"""The scenes in a user's folder: cube files with their images, and folders of band images."""
 
 import re
 from collections import defaultdict
@@ -8,10 +8,10 @@ from pathlib import Path
 
 from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.io import images
+from jaxspec.io import images as image_files
 from jaxspec.io.cubes import band_images, formats
 
-_PICTURE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
+_IMAGE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 # What may stand beside a split's name, as in Train_Spec or rgb-test.
 _CONTENTS = r"(?:cubes?|spec|spectral|hsi?|gt|rgb|images?|pictures?|data|set|scenes)"
 
@@ -30,20 +30,20 @@ def find_splits(root: Path, paired: bool) -> dict[str | None, list[SceneFiles]]:
 def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
     """List the cube files and the folders of band images at any depth, in order of path.
 
-    Unless they are to be ``paired``, a cube may have any number of pictures, and gets none.
+    Unless they are to be ``paired``, a cube may have any number of images, and gets none.
     """
     files = below(root)
     cube_files = list(filter(formats.holds_cube, files))
     others = sorted(set(files) - set(cube_files))
-    pictures = [path for path in others if path.suffix.lower() in images.SUFFIXES]
-    candidates = _candidates(root, cube_files, pictures)
+    images = [path for path in others if path.suffix.lower() in image_files.SUFFIXES]
+    candidates = _candidates(root, cube_files, images)
     pairs = _pair(candidates) if paired else {}
     scenes = [
         SceneFiles(path.relative_to(root).with_suffix("").as_posix(), path, pairs.get(path))
         for path in cube_files
     ]
     taken = {path.parent for path in chain(cube_files, *candidates.values())}
-    for folder in {path.parent for path in pictures} - taken:
+    for folder in {path.parent for path in images} - taken:
         if band_images.band_files(folder):
             # CAVE unpacks to NAME/NAME.
             parts = dict.fromkeys(folder.relative_to(root).parts or [folder.resolve().name])
@@ -64,18 +64,18 @@ def _split_of(folder: Path) -> str | None:
     return None
 
 
-def _candidates(root: Path, cube_files: list[Path], pictures: list[Path]) -> dict[Path, list[Path]]:
-    """Find each cube's pictures by name: beside it, or else in a folder that holds no cubes."""
+def _candidates(root: Path, cube_files: list[Path], images: list[Path]) -> dict[Path, list[Path]]:
+    """Find each cube's images by name: beside it, or else in a folder that holds no cubes."""
 
     def split(file: Path) -> str | None:
         return _split_of(file.parent.relative_to(root))
 
     by_stem = defaultdict(list)
-    for picture in pictures:
-        by_stem[picture.stem.lower()].append(picture)
+    for image in images:
+        by_stem[image.stem.lower()].append(image)
     homes, candidates = {path.parent for path in cube_files}, {}
     for cube in cube_files:
-        named = [p for ending in _PICTURE_ENDINGS for p in by_stem[cube.stem.lower() + ending]]
+        named = [p for ending in _IMAGE_ENDINGS for p in by_stem[cube.stem.lower() + ending]]
         candidates[cube] = [p for p in named if p.parent == cube.parent] or [
             p for p in named if p.parent not in homes and split(p) in (None, split(cube))
         ]
@@ -87,7 +87,7 @@ def _pair(candidates: dict[Path, list[Path]]) -> dict[Path, Path]:
     owners: dict[Path, Path] = {}
     for cube, found in candidates.items():
         if len(found) > 1:
-            faults.append(f"{cube} has two pictures, {found[0]} and {found[1]}")
+            faults.append(f"{cube} has two images, {found[0]} and {found[1]}")
         elif found and owners.setdefault(found[0], cube) != cube:
             faults.append(f"{found[0]} could belong to {owners[found[0]]} or to {cube}")
         elif found:

@@ -48,33 +48,33 @@ class PatchSampler:
     def batch(
         self, step: int
     ) -> tuple[Float[np.ndarray, "batch size size 3"], Float[np.ndarray, "batch size size bands"]]:
-        """Return the pictures and the cubes of one step."""
+        """Return the images and the cubes of one step."""
         rng = np.random.default_rng([self._seed, step])
         positions = self._corners.prod(1)
         chosen = rng.choice(len(positions), self._batch_size, p=positions / positions.sum())
         shape, bands = (self._batch_size, self._size, self._size), len(self._scenes[0].wavelengths)
-        pictures, cubes = (np.empty((*shape, channels), np.float32) for channels in (3, bands))
+        images, cubes = (np.empty((*shape, channels), np.float32) for channels in (3, bands))
         if self._size == 1:
             # Thousands of single pixels, so those of one scene are taken together, as a column.
             for index in np.unique(chosen).tolist():
                 mine = np.flatnonzero(chosen == index)
                 where = tuple(rng.integers(self._corners[index], size=(1, len(mine), 2)).T)
-                pictures[mine, 0], cubes[mine, 0] = self._take(index, where, rng)
-            return pictures, cubes
+                images[mine, 0], cubes[mine, 0] = self._take(index, where, rng)
+            return images, cubes
         for patch, index in enumerate(chosen.tolist()):
             top, left = rng.integers(self._corners[index])
             symmetry = int(rng.integers(8)) if self._flips else 0
             parts = self._take(index, np.s_[top : top + self._size, left : left + self._size], rng)
-            pictures[patch], cubes[patch] = (_turned(part, symmetry) for part in parts)
-        return pictures, cubes
+            images[patch], cubes[patch] = (_turned(part, symmetry) for part in parts)
+        return images, cubes
 
     def _take(
         self, index: int, where: tuple[Any, ...], rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        picture, cube = self._scenes[index].open()
+        image, cube = self._scenes[index].open()
         if self._augment:
             return self._augment(self._scenes[index], cube.values[where], rng)
-        return picture[where], cube.values[where]
+        return image[where], cube.values[where]
 
 
 def sample_pixels(
@@ -85,8 +85,8 @@ def sample_pixels(
     readings, spectra, names = [], [], []
     for scene in scenes:
         rows, columns = rng.integers(scene.size, size=(-(-count // len(scenes)), 2)).T
-        picture, cube = scene.open()
-        readings.append(picture[rows, columns])
+        image, cube = scene.open()
+        readings.append(image[rows, columns])
         spectra.append(cube.values[rows, columns])
         names += [scene.name] * len(rows)
     values = np.concatenate(spectra)

@@ -1,4 +1,4 @@
-"""A scene: a cube and the RGB picture from which it is to be recovered."""
+"""A scene: a cube and the RGB image from which it is to be recovered."""
 
 import hashlib
 import math
@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jaxspec.spectra.containers import Cube, Wavelengths
+from jaxspec.spectra.containers import RGB, Cube, Wavelengths
 
-_SKETCH_SIDE, _SAME_SKETCH = 4, 1e-3
+_FINGERPRINT_SIDE, _SAME_FINGERPRINT = 4, 1e-3
 
-Picture = Float[np.ndarray, "height width 3"]
+Image = Float[np.ndarray, "height width channels"]
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,18 @@ class Scene:
     cube_hash: str
     """Identifies the scene, whatever its name or file format."""
     rgb_hash: str
-    open: Callable[[], tuple[Picture, Cube]]
-    """Returns the picture and the cube, both float32 in about 0..1 and perhaps memory-mapped."""
+    open: Callable[[], tuple[Image, Cube]]
+    """Returns the image and the cube, both float32 in about 0..1 and perhaps memory-mapped."""
     synthetic: bool = False
     peak: float = 1.0
     """The cube's largest value."""
     rgb_peak: float = 1.0
-    sketch: Sequence[float] = ()
-    """From `sketch_of`, or empty."""
+    fingerprint: Sequence[float] = ()
+    """From `fingerprint_of`, or empty."""
     track: str = ""
-    """The challenge's track that its picture is from, if any."""
+    """The challenge's track that its image is from, if any."""
+    channels: tuple[str, ...] = RGB
+    """The names of its image's channels."""
 
 
 def content_hash(values: Shaped[np.ndarray, "..."]) -> str:
@@ -45,23 +47,23 @@ def content_hash(values: Shaped[np.ndarray, "..."]) -> str:
     return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
-def sketch_of(values: Float[np.ndarray, "height width bands"]) -> list[float]:
+def fingerprint_of(values: Float[np.ndarray, "height width bands"]) -> list[float]:
     """Return a few numbers that stay the same when a cube is scaled, rounded, turned or mirrored.
 
     They are the sorted means of 4x4 blocks, for the lower and the upper bands, at length 1.
     """
     halves = [half.mean(2) for half in np.array_split(values, min(2, values.shape[2]), 2)]
     blocks = [
-        cv2.resize(half, (_SKETCH_SIDE,) * 2, interpolation=cv2.INTER_AREA) for half in halves
+        cv2.resize(half, (_FINGERPRINT_SIDE,) * 2, interpolation=cv2.INTER_AREA) for half in halves
     ]
-    sketch = np.concatenate([np.sort(one, None) - one.mean() for one in blocks]).astype(float)
-    flat = (length := np.linalg.norm(sketch)) <= _SAME_SKETCH * np.linalg.norm(blocks)
-    return [] if flat else (sketch / length).round(5).tolist()
+    fingerprint = np.concatenate([np.sort(one, None) - one.mean() for one in blocks]).astype(float)
+    flat = (length := np.linalg.norm(fingerprint)) <= _SAME_FINGERPRINT * np.linalg.norm(blocks)
+    return [] if flat else (fingerprint / length).round(5).tolist()
 
 
-def is_copy(scene: Scene, cube_hash: str, sketch: Sequence[float]) -> bool:
-    """Say whether a scene is the one with this hash and sketch, perhaps stored in another way."""
-    comparable = len(sketch) == len(scene.sketch) > 0
+def is_copy(scene: Scene, cube_hash: str, fingerprint: Sequence[float]) -> bool:
+    """Say whether a scene is the one with this hash and fingerprint, in whatever form."""
+    comparable = len(fingerprint) == len(scene.fingerprint) > 0
     return scene.cube_hash == cube_hash or (
-        comparable and math.dist(sketch, scene.sketch) < _SAME_SKETCH
+        comparable and math.dist(fingerprint, scene.fingerprint) < _SAME_FINGERPRINT
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.datasets.scenes import Picture, Scene
+from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.io.cameras import load_camera
 from jaxspec.io.lamps import load_light
 from jaxspec.spectra.containers import Cube, Spectra, Wavelengths
@@ -36,21 +36,21 @@ def fit_simulator(rgb: Float[np.ndarray, "samples 3"], spectra: Spectra) -> Simu
     return Simulator(matrix) if fits else None
 
 
-def simulate_picture(simulator: Simulator, cube: Cube, cube_hash: str) -> Picture:
+def simulate_image(simulator: Simulator, cube: Cube, cube_hash: str) -> Image:
     """Return a scene's readings. Its noise depends on its content alone."""
     return readings(simulator(cube.values, noise_source(cube_hash, seed=0)))
 
 
 def noise_source(cube_hash: str, seed: int) -> np.random.Generator:
-    """Return the random numbers for the picture of the cube with this content."""
+    """Return the random numbers for the image of the cube with this content."""
     return np.random.default_rng([seed, int(cube_hash[:16], 16)])
 
 
 def rephotographed(scene: Scene, simulator: Simulator, exposure: float) -> Scene:
-    """Return the scene with its cube multiplied by ``exposure``, and that cube's picture."""
+    """Return the scene with its cube multiplied by ``exposure``, and that cube's image."""
 
-    def open_scene() -> tuple[Picture, Cube]:
+    def open_scene() -> tuple[Image, Cube]:
         cube = Cube(exposure * scene.open()[1].values, scene.wavelengths)
-        return simulate_picture(simulator, cube, scene.cube_hash), cube
+        return simulate_image(simulator, cube, scene.cube_hash), cube
 
     return replace(scene, open=open_scene, encoding=SIMULATED)

@@ -22,7 +22,7 @@ SPLIT_NAMES = {
 
 @runtime_checkable
 class Source(Protocol):
-    """A cube, and perhaps its picture. A stamp is plain data that changes when they do."""
+    """A cube, and perhaps its image. A stamp is plain data that changes when they do."""
 
     @property
     def name(self) -> str:
@@ -30,22 +30,22 @@ class Source(Protocol):
 
     @property
     def track(self) -> str:
-        """The challenge's track that its picture is from, such as ``ntire2020_clean``, or none."""
+        """The challenge's track that its image is from, such as ``ntire2020_clean``, or none."""
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""
 
-    def picture_stamp(self) -> Any:
-        """Identify the picture, or return None if there is none."""
+    def image_stamp(self) -> Any:
+        """Identify the image, or return None if there is none."""
 
     def bytes_needed(self) -> int:
-        """Estimate the size of the cube and the picture in float32."""
+        """Estimate the size of the cube and the image in float32."""
 
     def read_cube(self, hints: Hints) -> tuple[Cube, str]:
         """Return the cube in about 0..1, and any name stored with it."""
 
-    def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
-        """Return the picture's stored values."""
+    def read_image(self) -> Shaped[np.ndarray, "height width 3"]:
+        """Return the image's stored values."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SceneFiles:
 
     name: str
     cube: Path
-    picture: Path | None = None
+    image: Path | None = None
     white: float | None = None
     """The stored value that stands for 1, if its data set has one."""
     track: str = ""
@@ -63,12 +63,12 @@ class SceneFiles:
         """Identify the cube."""
         return [self.white, *map(stamp, formats.source_files(self.cube))]
 
-    def picture_stamp(self) -> Any:
-        """Identify the picture, or return None if there is none."""
-        return stamp(self.picture) if self.picture else None
+    def image_stamp(self) -> Any:
+        """Identify the image, or return None if there is none."""
+        return stamp(self.image) if self.image else None
 
     def bytes_needed(self) -> int:
-        """Return the size of the cube and the picture in float32."""
+        """Return the size of the cube and the image in float32."""
         height, width, bands = cube_shape(self.cube)
         return 4 * height * width * (bands + 3)
 
@@ -76,10 +76,10 @@ class SceneFiles:
         """Return the cube, and no other name."""
         return open_cube(self.cube, replace(hints, white=hints.white or self.white)).whole(), ""
 
-    def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
-        """Return the picture's stored values."""
-        assert self.picture is not None
-        return images.read_colour(self.picture).pixels
+    def read_image(self) -> Shaped[np.ndarray, "height width 3"]:
+        """Return the image's stored values."""
+        assert self.image is not None
+        return images.read_colour(self.image).pixels
 
 
 def stamp(path: Path) -> list[Any]:

@@ -5,7 +5,7 @@ from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 
 from jaxspec.datasets.scenes import Scene, content_hash
-from jaxspec.datasets.simulated import simulate_picture
+from jaxspec.datasets.simulated import simulate_image
 from jaxspec.datasets.sources import SPLITS
 from jaxspec.spectra.colour_tables import measured_reflectances
 from jaxspec.spectra.containers import Cube, Wavelengths
@@ -45,7 +45,7 @@ def _scene(
 ) -> Scene:
     cube = Cube(_paint(palette, np.random.default_rng(seed)).astype(np.float32), wavelengths)
     cube_hash = content_hash(cube.values)
-    rgb = simulate_picture(simulator, cube, cube_hash)
+    rgb = simulate_image(simulator, cube, cube_hash)
     hashes = cube_hash, content_hash(rgb)
     size = (_SIZE, _SIZE)
     return Scene(name, wavelengths, size, SIMULATED, *hashes, lambda: (rgb, cube), synthetic=True)

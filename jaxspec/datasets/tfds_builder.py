@@ -14,7 +14,7 @@ from jaxspec.spectra.recipes import PAIRED
 
 
 class SpectralScenes(tfds.core.GeneratorBasedBuilder):
-    """Cubes in about 0..1, with their wavelengths in nm and any pictures that came with them."""
+    """Cubes in about 0..1, with their wavelengths in nm and any images that came with them."""
 
     VERSION = tfds.core.Version("1.0.0")
 
@@ -52,14 +52,14 @@ class SpectralScenes(tfds.core.GeneratorBasedBuilder):
 
     def _generate_examples(self, scenes: Sequence[Scene]) -> Iterator[tuple[int, dict[str, Any]]]:
         for index, scene in enumerate(scenes):
-            picture, cube = scene.open()
+            image, cube = scene.open()
             example = {"name": scene.name, "wavelengths": cube.wavelengths, "cube": cube.values}
-            yield index, example | ({"rgb": picture} if scene.encoding == PAIRED else {})
+            yield index, example | ({"rgb": image} if scene.encoding == PAIRED else {})
 
     def prepare(self) -> Path:
         """Write the data set, with no use of the network, and return its folder."""
         offline = tfds.download.DownloadConfig(try_download_gcs=False)
-        # TFDS would speak of downloads and of the draft's path, with bars even in a log.
+        # TFDS would speak of downloads and of the temporary folder, with bars even in a log.
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             self.download_and_prepare(download_config=offline)
         return Path(self.data_dir)

@@ -18,7 +18,7 @@ from jaxspec.io.cubes.stored import Stored
 from jaxspec.spectra.containers import Cube
 
 INFO, _FEATURES = "dataset_info.json", "features.json"
-_PICTURES = ("rgb", "image")
+_IMAGES = ("rgb", "image")
 # A TFRecord is a length, its checksum, the bytes, and their checksum.
 _HEADER, _FOOTER = struct.Struct("<QI"), 4
 
@@ -32,7 +32,7 @@ class Record:
     """The stamps of its split's files."""
     size: int
     """The mean bytes of an example."""
-    picture_key: str | None
+    image_key: str | None
     example: Callable[[int], dict[str, Any]]
     index: int
     scaled: bool
@@ -43,9 +43,9 @@ class Record:
         """Identify the cube."""
         return [self.files, self.index]
 
-    def picture_stamp(self) -> Any:
-        """Identify the picture, or return None if there is none."""
-        return self.picture_key
+    def image_stamp(self) -> Any:
+        """Identify the image, or return None if there is none."""
+        return self.image_key
 
     def bytes_needed(self) -> int:
         """Return its share of the files, which is too little if they are compressed."""
@@ -61,11 +61,11 @@ class Record:
         cube = checked(Path(name or self.name), Stored(example["cube"], stated), hints)
         return cube.whole(), name
 
-    def read_picture(self) -> Shaped[np.ndarray, "height width 3"]:
-        """Return the picture's stored values."""
-        pixels = self.example(self.index)[str(self.picture_key)]
+    def read_image(self) -> Shaped[np.ndarray, "height width 3"]:
+        """Return the image's stored values."""
+        pixels = self.example(self.index)[str(self.image_key)]
         if pixels.shape[2:] != (3,) or not np.isfinite(pixels).all():
-            raise InputError(f"{self.name}: {self.picture_key} is not finite height x width x 3")
+            raise InputError(f"{self.name}: {self.image_key} is not finite height x width x 3")
         return pixels
 
 
@@ -123,12 +123,12 @@ def _records(builder: Any, split: str) -> list[Record]:
         except Exception as error:  # As above.
             raise InputError(f"example {index} of {split} cannot be read: {error}") from error
 
-    picture = next((key for key in _PICTURES if key in features), None)
+    image = next((key for key in _IMAGES if key in features), None)
     ours = builder.name == "spectral_scenes"
     track = str((builder.info.metadata or {}).get("track", "")) if ours else ""
     size = sum(path.stat().st_size for path in paths) // max(1, info.num_examples)
     return [
-        Record(f"{split}_{index:05}", stamps, size, picture, example, index, ours, track)
+        Record(f"{split}_{index:05}", stamps, size, image, example, index, ours, track)
         for index in range(info.num_examples)
     ]
 

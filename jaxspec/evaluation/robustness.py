@@ -23,7 +23,7 @@ def conditions(
     own = model.simulator
     if own is None:
         raise InputError(
-            "--robustness simulates pictures, but no one linear camera gives those that the model "
+            "--robustness simulates images, but no one linear camera gives those that the model "
             "learned from; train on simulated RGB, with --config.data.simulate=True"
         )
     other = own.through(load_camera(camera or _CAMERA), model.bands)

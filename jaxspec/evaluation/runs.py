@@ -56,10 +56,10 @@ def _shared_name(folders: Sequence[Path]) -> str:
 
 
 def multiply_adds(model: Description, size: tuple[int, int]) -> float:
-    """Count those of a picture's convolutions and matrix products, as they are defined."""
-    picture = jax.ShapeDtypeStruct((1, *size, 3), jnp.float32)
+    """Count those of an image's convolutions and matrix products, as they are defined."""
+    image = jax.ShapeDtypeStruct((1, *size, 3), jnp.float32)
     network = model.build(compute=Compute())
-    return count_flops(jax.make_jaxpr(lambda network, x: network(x))(network, picture).jaxpr) / 2
+    return count_flops(jax.make_jaxpr(lambda network, x: network(x))(network, image).jaxpr) / 2
 
 
 def comparison(

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.models.calibrated import CalibratedModel
-from jaxspec.models.trust import covering_factor
+from jaxspec.models.uncertainty import covering_factor
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.colorimetry import xyz_matrix
 from jaxspec.spectra.colour_difference import ciede2000, cielab

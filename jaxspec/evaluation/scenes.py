@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.scenes import Picture, Scene
+from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
 from jaxspec.models.ensembles import Flipped, average
 from jaxspec.models.interface import Model
@@ -68,16 +68,16 @@ class Scoring:
         flip = defaults["flip"] if flip is None else flip
         return cls(peak, flip, defaults["border"] if border is None else border)
 
-    def predict(self, model: Model, picture: Picture) -> Cube:
+    def predict(self, model: Model, image: Image) -> Cube:
         """Return the cube that is scored."""
-        return (Flipped(model) if self.flip else model).predict(picture)
+        return (Flipped(model) if self.flip else model).predict(image)
 
 
 def describe_scoring(scenes: Sequence[Scene], scoring: Scoring) -> str:
     """Say what a table of scores was taken on, and how."""
     first = scenes[0]
     kind = ("synthetic scene" if first.synthetic else "scene") + "s" * (len(scenes) != 1)
-    own = f"their {first.track or 'own'} pictures"
+    own = f"their {first.track or 'own'} images"
     rgb = "RGB simulated as in training" if first.encoding == SIMULATED else own
     border = f", the outer {scoring.border} pixels unscored" if scoring.border else ""
     return f"{len(scenes)} {kind}, whole, from {rgb}{', with the flip' * scoring.flip}{border}"
@@ -98,8 +98,8 @@ def score_scenes(
     items: dict[tuple[int, ...], list[SceneScore]] = {key: [] for key in keys}
     with progress("scoring scenes", len(scenes)) as report:
         for done, scene in enumerate(scenes, 1):
-            picture, truth = scene.open()
-            cubes = {key: scoring.predict(model, picture) for key, model in models.items()}
+            image, truth = scene.open()
+            cubes = {key: scoring.predict(model, image) for key, model in models.items()}
             for team, scores in items.items():
                 scores.append(_score(scene.name, truth, average([cubes[k] for k in team]), scoring))
             report(done)

@@ -33,6 +33,6 @@ def check_fit(description: Description, scenes: Sequence[Scene]) -> None:
             )
         if description.encoding == PAIRED != scene.encoding:
             raise InputError(
-                f"the model learned from pictures that came with its cubes, but {scene.name} has "
-                "none; put its picture beside it"
+                f"the model learned from images that came with its cubes, but {scene.name} has "
+                "none; put its image beside it"
             )

@@ -1,4 +1,4 @@
-"""PNG, JPEG, TIFF, BMP and WebP pictures, at their full bit depth."""
+"""PNG, JPEG, TIFF, BMP and WebP images, at their full bit depth."""
 
 import logging
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from jaxtyping import Shaped
 from PIL import Image
 from tifffile import PHOTOMETRIC
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io import limits
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
@@ -40,27 +40,27 @@ class Decoded(NamedTuple):
 
 
 def read_image(path: Path) -> Decoded:
-    """Read a picture. Its content gives its format."""
+    """Read an image. Its content gives its format."""
     with path.open("rb") as file:
         is_tiff = file.read(4) in _TIFF_STARTS
     return _read_tiff(path) if is_tiff else _read_other(path)
 
 
 def read_colour(path: Path) -> Decoded:
-    """Read a picture that must be in colour."""
+    """Read an image that must be in colour."""
     decoded = read_image(path)
     if decoded.pixels.ndim != 3:
-        raise InputError(f"{path} is a grey picture; a colour one is needed")
+        raise InputError(f"{path} is a grey image; a colour one is needed")
     if decoded.pixels.dtype.kind == "f" and not np.isfinite(decoded.pixels).all():
         raise InputError(f"{path} holds values that are NaN or infinite")
     return decoded
 
 
-def encode_picture(pixels: Shaped[np.ndarray, "height width *channels"], suffix: str) -> bytes:
-    """Return the file of a grey or RGB picture, in the format of one of `SUFFIXES`."""
+def encode_image(pixels: Shaped[np.ndarray, "height width *channels"], suffix: str) -> bytes:
+    """Return the file of a grey or RGB image, in the format of one of `SUFFIXES`."""
     done, content = cv2.imencode(suffix, pixels[..., ::-1] if pixels.ndim == 3 else pixels)
     if not done:
-        raise InputError(f"the picture is too large for {suffix}; write a .png or a .tif file")
+        raise InputError(f"the image is too large for {suffix}; write a .png or a .tif file")
     return content.tobytes()
 
 
@@ -77,7 +77,7 @@ def full_scale(values: Shaped[np.ndarray, "..."]) -> float:
 @contextmanager
 def open_tiff(path: Path) -> Iterator[Any]:
     """Open a TIFF file that is whole, and whose pages are within the limits."""
-    with blaming(path, "a TIFF file"), tifffile.TiffFile(path) as file:
+    with wrap_read_errors(path, "a TIFF file"), tifffile.TiffFile(path) as file:
         page: Any
         starts = set()
         for page in file.pages:
@@ -107,7 +107,7 @@ def _read_tiff(path: Path) -> Decoded:
                 path, "CMYK" if kind == PHOTOMETRIC.SEPARATED else PHOTOMETRIC(kind).name
             )
         if kind < PHOTOMETRIC.RGB and samples > 3:
-            raise InputError(f"{path} has {samples} bands, so it is a cube and not a picture")
+            raise InputError(f"{path} has {samples} bands, so it is a cube and not an image")
         limits.check_memory(path, page.nbytes)
         pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
         if kind == PHOTOMETRIC.PALETTE:
@@ -144,7 +144,7 @@ def _unblended(pixels: np.ndarray) -> np.ndarray:
 
 
 def _read_other(path: Path) -> Decoded:
-    with blaming(path, "a PNG, JPEG, TIFF, BMP or WebP picture"):
+    with wrap_read_errors(path, "a PNG, JPEG, TIFF, BMP or WebP image"):
         # Pillow reads the header, since it cuts 16-bit colour to 8. OpenCV decodes.
         with _any_size(), Image.open(path, formats=("PNG", "JPEG", "BMP", "WEBP")) as header:
             size, mode, profile = header.size, header.mode, _profile(header.info)

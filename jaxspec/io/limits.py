@@ -23,7 +23,7 @@ def check(subject: object, count: int, limit: int, things: str) -> None:
 
 
 def check_shape(path: Path, shape: tuple[int, ...]) -> None:
-    """Refuse a picture or a cube by the height, width and any bands that its header claims."""
+    """Refuse an image or a cube by the height, width and any bands that its header claims."""
     check(path, math.prod(shape[:2]), PIXELS, "pixels")
     check(path, math.prod(shape[2:]), BANDS, "bands")
 

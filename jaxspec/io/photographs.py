@@ -52,7 +52,7 @@ class Photograph:
 
 
 def read_photograph(path: Path) -> Photograph:
-    """Read a picture, or develop a RAW file."""
+    """Read an image, or develop a RAW file."""
     tags = _read_exif(path)
     camera = str(tags.get("Image Model", "")).strip() or None
     if path.suffix.lower() in RAW_SUFFIXES:
@@ -67,7 +67,7 @@ def read_photograph(path: Path) -> Photograph:
 
 
 def _read_exif(path: Path) -> dict[str, Any]:
-    """Return no tags where an editor has spoilt them, which leaves the picture as good."""
+    """Return no tags where an editor has spoilt them, which leaves the image as good."""
     with path.open("rb") as file, suppress(Exception):
         return exifread.process_file(file, details=False, extract_thumbnail=False)
     return {}
@@ -77,7 +77,7 @@ def _develop(path: Path) -> tuple[np.ndarray, float | None]:
     try:
         with rawpy.imread(str(path)) as raw:
             limits.check_shape(path, (raw.sizes.height, raw.sizes.width))
-            # Nothing here may depend on the picture, or chart and object would differ.
+            # Nothing here may depend on the image, or chart and object would differ.
             pixels = raw.postprocess(
                 output_color=rawpy.ColorSpace.raw,
                 gamma=(1, 1),

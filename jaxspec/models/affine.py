@@ -27,6 +27,6 @@ class AffineModel(Model):
         offset = line(np.zeros((1, 3)))
         return cls(np.vstack([offset, line(np.eye(3)) - offset]), spectra.wavelengths)
 
-    def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
+    def predict(self, image: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return each pixel's spectrum."""
-        return Cube(np.maximum(picture @ self.matrix[1:] + self.matrix[0], 0), self.wavelengths)
+        return Cube(np.maximum(image @ self.matrix[1:] + self.matrix[0], 0), self.wavelengths)

@@ -9,9 +9,11 @@ from scipy.spatial import KDTree
 
 from jaxspec.errors import InputError
 from jaxspec.models.pixel import Estimate, PixelModel
-from jaxspec.models.trust import Gamut, Interval
+from jaxspec.models.uncertainty import Gamut, Interval
+from jaxspec.registry import METHODS
+from jaxspec.regression.methods import Regressor
 from jaxspec.regression.readings import Examples, encode, group_duplicates, linearization
-from jaxspec.regression.selection import AUTO, METHODS, Regressor, Selection, select
+from jaxspec.regression.selection import AUTO, Selection, select
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.containers import Pairs, Wavelengths
 
@@ -64,13 +66,13 @@ def fit_calibration(
     """Fit a method to pairs, whose readings may be linear or encoded, in any unit.
 
     ``linear`` names the cameras whose readings are known to be linear, or to have been made so.
-    ``rendered`` says that some come from processed pictures.
+    ``rendered`` says that some come from processed images.
     """
     y = pairs.spectra.values
     groups = _check(pairs, method)
     readings = np.hstack(list(pairs.readings.values())).clip(0)
     known = [index for index, name in enumerate(pairs.readings) if name in linear]
-    white, gamma = linearization(readings, y, known)
+    white, gamma = linearization(readings, y, [x.shape[1] for x in pairs.readings.values()], known)
     examples = Examples((readings / white) ** gamma, y, groups)
     selection = select(examples, method, rendered)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
-from jaxspec.models.trust import Gamut, Interval
+from jaxspec.models.uncertainty import Gamut, Interval
 from jaxspec.regression.ensemble import Ensemble, Networks
 from jaxspec.regression.kernel import Kernel
 from jaxspec.regression.linear import Linear
@@ -97,7 +97,7 @@ def load_calibration(folder: Path) -> tuple[Calibration, CalibratedModel]:
     if record["kind"] != CALIBRATION:
         raise InputError(f"{folder} holds a {record['kind']}, not a calibration")
     arrays = {f"@{name}": values for name, values in load_arrays(folder / ARRAYS).items()}
-    with blaming(folder / DESCRIPTION, "a calibration's description"):
+    with wrap_read_errors(folder / DESCRIPTION, "a calibration's description"):
         tree = jax.tree.map(lambda leaf: arrays.get(leaf, leaf), record.pop("model"))
         about = Calibration(**record)
         members = {

@@ -40,19 +40,19 @@ class Ensemble(Model):
 
     members: Sequence[Model]
 
-    def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
+    def predict(self, image: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return the mean of their cubes."""
-        return average([member.predict(picture) for member in self.members])
+        return average([member.predict(image) for member in self.members])
 
 
 @dataclass(frozen=True)
 class Flipped(Model):
-    """The paper's self-ensemble (section 4.2.1), of a picture and the same upside down."""
+    """The paper's self-ensemble (section 4.2.1), of an image and the same upside down."""
 
     model: Model
 
-    def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
+    def predict(self, image: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return the mean of the two cubes."""
-        mirrored = self.model.predict(picture[::-1])
+        mirrored = self.model.predict(image[::-1])
         upright = Cube(mirrored.values[::-1], mirrored.wavelengths)
-        return average([self.model.predict(picture), upright])
+        return average([self.model.predict(image), upright])

@@ -12,5 +12,5 @@ class Model(ABC):
     """A map from camera readings to spectra."""
 
     @abstractmethod
-    def predict(self, picture: Float[np.ndarray, "height width 3"]) -> Cube:
+    def predict(self, image: Float[np.ndarray, "height width 3"]) -> Cube:
         """Return finite, non-negative spectra for readings in 0..1, encoded as in training."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.models.affine import AffineModel
 from jaxspec.models.description import DESCRIPTION, NETWORK, read_description
 from jaxspec.models.ensembles import check_same_bands
@@ -34,9 +34,9 @@ class Description:
     channels: list[str] = field(default_factory=lambda: list("RGB"))
     encoding: str
     track: str
-    """The challenge's track of its pictures, or empty."""
+    """The challenge's track of its images, or empty."""
     camera: dict[str, Any] | None
-    """What simulated the RGB; or what fits the scenes' own pictures, if a linear camera does."""
+    """What simulated the RGB; or what fits the scenes' own images, if a linear camera does."""
     synthetic: bool
     config: dict[str, Any]
     steps: int
@@ -61,7 +61,7 @@ class Description:
     @property
     def task(self) -> str:
         """A phrase for its input and its output."""
-        rgb = f"the pictures of {self.track or 'the scenes'}"
+        rgb = f"the images of {self.track or 'the scenes'}"
         if self.encoding == SIMULATED:
             settings = self.config["data"]["rgb"].items()
             rgb = f"simulated RGB ({', '.join(f'{k} {value}' for k, value in settings if value)})"
@@ -126,7 +126,7 @@ def load_model(folder: Path, precision: str | None = None) -> SavedModel:
     record = read_description(folder)
     if record["kind"] != NETWORK:
         raise InputError(f"{folder} holds a {record['kind']}, not a model from train")
-    with blaming(folder / DESCRIPTION, "a model's description"):
+    with wrap_read_errors(folder / DESCRIPTION, "a model's description"):
         description = Description(**record)
         graph, blank = nnx.split(description.build(precision=precision))
         baseline = AffineModel(np.array(description.baseline, float), description.bands)
@@ -163,7 +163,7 @@ def load_alike(folders: Sequence[Path]) -> list[SavedModel]:
     if others := sort_by_task(models)[1:]:
         raise InputError(
             f"{next(iter(others[0]))} and {folders[0]} learned from different kinds of RGB "
-            "(another track, camera or recipe), so no one picture is native to both; take them "
+            "(another track, camera or recipe), so no one image is native to both; take them "
             "separately"
         )
     return list(models.values())

@@ -1,4 +1,4 @@
-"""Models that look at one pixel at a time, and so take tables as well as pictures."""
+"""Models that look at one pixel at a time, and so take tables as well as images."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -61,9 +61,9 @@ class PixelModel(Model):
             raise DivergedError("the model's output is not finite; check the scale of the readings")
         return result
 
-    def predict(self, picture: Float[np.ndarray, "height width channels"]) -> Cube:
+    def predict(self, image: Float[np.ndarray, "height width channels"]) -> Cube:
         """Return each pixel's spectrum."""
-        return Cube(np.asarray(self.estimate(picture).spectra), self.wavelengths)
+        return Cube(np.asarray(self.estimate(image).spectra), self.wavelengths)
 
     @cached_property
     def _compiled(self) -> Callable[[np.ndarray], Estimate]:

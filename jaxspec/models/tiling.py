@@ -1,4 +1,4 @@
-"""An image network on a picture of any size, in overlapping tiles that fade into each other."""
+"""An image network on an image of any size, in overlapping tiles that fade into each other."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,22 +11,22 @@ TILE = 512
 SMALLEST_TILE = 32
 
 Rows = Callable[[int, int], Float[np.ndarray, "rows width 3"]]
-"""Returns a picture's rows from the first number up to the second."""
+"""Returns an image's rows from the first number up to the second."""
 
 
 def predict_in_tiles(
     model: Model, rows: Rows, size: tuple[int, int], tile: int = TILE
 ) -> Iterator[Float[np.ndarray, "rows width bands"]]:
-    """Yield the cube in strips from the top. A picture within one tile goes through whole."""
+    """Yield the cube in strips from the top. An image within one tile goes through whole."""
     down, across = (_spans(length, tile) for length in size)
     carried: np.ndarray | None = None
     for (top, row_weights), (following, _) in zip(down, [*down[1:], (size[0], None)], strict=True):
-        picture, strip = rows(top, top + len(row_weights)), None
+        image, strip = rows(top, top + len(row_weights)), None
         for left, column_weights in across:
             columns = np.s_[:, left : left + len(column_weights)]
-            values = model.predict(picture[columns]).values
+            values = model.predict(image[columns]).values
             if strip is None:
-                strip = np.zeros((*picture.shape[:2], values.shape[2]), np.float32)
+                strip = np.zeros((*image.shape[:2], values.shape[2]), np.float32)
             strip[columns] += values * np.outer(row_weights, column_weights)[..., None]
         assert strip is not None
         if carried is not None:

@@ -58,7 +58,7 @@ class DualResidualBlock(nnx.Module):
 
 
 class PSNL(nnx.Module):
-    """Patch-level second-order non-local attention, within each quadrant of the picture."""
+    """Patch-level second-order non-local attention, within each quadrant of the image."""
 
     def __init__(self, bands: int, compute: Compute, rng: Generator) -> None:
         # One channel would have no covariance.

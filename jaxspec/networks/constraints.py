@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 from jaxspec.networks.layers import EXACT, Network
 from jaxspec.spectra.arrays import solve_3x3
 
-_Pictures = Float[Array, "batch height width 3"]
+_Images = Float[Array, "batch height width 3"]
 _Cubes = Float[Array, "batch height width bands"]
 
 _MID_GREY = 0.18
@@ -26,7 +26,7 @@ class Equivariant(Network):
     def __init__(self, body: Network) -> None:
         self.body, self.shares_rows = body, body.shares_rows
 
-    def __call__(self, rgb: _Pictures) -> _Cubes:
+    def __call__(self, rgb: _Images) -> _Cubes:
         scale = jnp.abs(rgb).mean(-1, keepdims=True) / _MID_GREY
         return scale * self.body(rgb / jnp.where(scale > 0, scale, 1))
 
@@ -44,7 +44,7 @@ class Projected(Network):
         # Tuples, so that training leaves them alone.
         self.camera = tuple(map(tuple, camera.tolist()))
 
-    def __call__(self, rgb: _Pictures) -> _Cubes:
+    def __call__(self, rgb: _Images) -> _Cubes:
         # In an orthonormal basis of the channels, the 3x3 systems are well conditioned.
         basis, triangle = np.linalg.qr(np.array(self.camera))
         products = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
@@ -63,7 +63,7 @@ class Projected(Network):
         return scale * ((1 - share) * spectra + share * plain)
 
 
-def _plain_spectrum(rgb: _Pictures, camera: Float[np.ndarray, "bands 3"]) -> _Cubes:
+def _plain_spectrum(rgb: _Images, camera: Float[np.ndarray, "bands 3"]) -> _Cubes:
     """Return a flat spectrum plus two bands of the spectral locus, which together read ``rgb``.
 
     A colour beyond the locus, which no spectrum has, gets that of its hue on the locus.

@@ -27,7 +27,7 @@ from jaxspec.networks.layers import (
     PReLU,
     parameter,
 )
-from jaxspec.networks.shares import whole
+from jaxspec.networks.spatial_sharding import whole
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from jaxspec.networks.layers import (
     Outputs,
     PReLU,
 )
-from jaxspec.networks.shares import whole
+from jaxspec.networks.spatial_sharding import whole
 
 _VOLUME_REDUCTION = 2
 

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
-from jaxspec.networks.shares import with_halo
+from jaxspec.networks.spatial_sharding import with_halo
 from jaxspec.networks.winograd import SIZES, winograd_conv
 from jaxspec.runs.devices import on_cpu
 
@@ -52,10 +52,10 @@ class Compute:
 
 
 class Network(nnx.Module):
-    """A map from pictures to cubes. Its last layer is ``output``, or it has its own `silence`."""
+    """A map from images to cubes. Its last layer is ``output``, or it has its own `silence`."""
 
     shares_rows = True
-    """Whether it looks beyond a pixel only through `jaxspec.networks.shares`."""
+    """Whether it looks beyond a pixel only through `jaxspec.networks.spatial_sharding`."""
     output: "Conv"
 
     def silence(self) -> None:

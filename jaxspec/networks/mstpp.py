@@ -24,7 +24,7 @@ class Architecture:
 
     stages: int
     levels: int
-    """How often a stage halves the picture."""
+    """How often a stage halves the image."""
     expansion: int
     """By which the feed-forward layers widen."""
 
@@ -131,7 +131,7 @@ class Stage(nnx.Module):
 
 
 class MSTPlusPlus(Network):
-    """Stages inside one long skip, on the picture mirrored out to a multiple of 8."""
+    """Stages inside one long skip, on the image mirrored out to a multiple of 8."""
 
     shares_rows = False
 

@@ -19,14 +19,14 @@ from jaxtyping import Array, Float
 SIZES = (3, 5, 7)
 """The kernel sizes that `winograd_conv` takes."""
 
-# For each size, the side of an input tile. Larger ones are faster on whole pictures, but they
+# For each size, the side of an input tile. Larger ones are faster on whole images, but they
 # compile more slowly and round more, most of all in a gradient.
 _INFERENCE_SPANS = {3: 8, 5: 8, 7: 10}
 _TRAINING_SPANS = {3: 6, 5: 8, 7: 8}
 # For each span, where polynomials are evaluated: at plus and minus these, zero and infinity. They
 # minimise the transforms' gain on noise; the usual 1 and 2 give twenty times the error.
 _POINTS = {6: (0.69, 1.45), 8: (0.54, 1.0, 1.85), 10: (0.44, 0.82, 1.22, 2.27)}
-# In prediction a picture goes through in strips of about this size, whose tiles stay in the cache.
+# In prediction an image goes through in strips of about this size, whose tiles stay in the cache.
 _STRIP_PIXELS = 2**12
 
 _Images = Float[Array, "batch height width inputs"]

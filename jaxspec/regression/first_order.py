@@ -41,7 +41,7 @@ class FirstOrder(Solver):
         """Return the memory before the first step."""
 
     @abstractmethod
-    def step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
+    def try_step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
         """Try one step from ``point``, where the objective is ``error``."""
 
     def prepare(self, weights: Weights, training: Samples) -> tuple[Scalar, Any]:
@@ -49,7 +49,7 @@ class FirstOrder(Solver):
         error, gradient = jax.value_and_grad(objective)(point)
         return error, self.first_memory(gradient)
 
-    def play_round(self, lanes: State, training: Samples, validation: Samples) -> State:
+    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
         def goes_on(state: State) -> Array:
             in_time = (state.trials - lanes.trials).max() < _TRIALS_A_ROUND
             return in_time & jnp.any(state.stop == Stop.RUNNING.value)
@@ -62,7 +62,7 @@ class FirstOrder(Solver):
 
     def _try(self, state: State, training: Samples, validation: Samples) -> State:
         point, unravel, objective = _flattened(state.weights, training)
-        trial = self.step(objective, point, state.error, state.memory)
+        trial = self.try_step(objective, point, state.error, state.memory)
         return self.settle(state, trial._replace(weights=unravel(trial.weights)), validation)
 
 
@@ -93,7 +93,7 @@ class ScaledConjugateGradient(FirstOrder):
         scale = jnp.asarray(self.scale, gradient.dtype)
         return _Conjugate(-gradient, -gradient, scale, jnp.zeros((), jnp.int32))
 
-    def step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
+    def try_step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
         r, p, scale, steps = memory
         squared_length, mu = p @ p, p @ r
         sigma = self.sigma * lax.rsqrt(squared_length)
@@ -144,7 +144,7 @@ class GradientDescent(FirstOrder):
     def first_memory(self, gradient: Vector) -> _Descent:
         return _Descent(gradient, jnp.zeros_like(gradient), jnp.asarray(self.rate, gradient.dtype))
 
-    def step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
+    def try_step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
         gradient, velocity, rate = memory
         velocity = self.momentum * velocity - (1 - self.momentum) * rate * gradient
         new_error, new_gradient = jax.value_and_grad(objective)(point + velocity)

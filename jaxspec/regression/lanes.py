@@ -109,16 +109,14 @@ def _advance(
 ) -> State:
     """Give up to ``rounds`` rounds to the first ``lanes`` networks that are still running."""
 
-    def play_round(carry: tuple[Array, State]) -> tuple[Array, State]:
+    def step(carry: tuple[Array, State]) -> tuple[Array, State]:
         played, state = carry
         chosen = jnp.argsort(state.stop != Stop.RUNNING.value, stable=True)[:lanes]
-        advanced = solver.play_round(
-            *jax.tree.map(lambda x: x[chosen], (state, training, validation))
-        )
+        advanced = solver.step(*jax.tree.map(lambda x: x[chosen], (state, training, validation)))
         return played + 1, jax.tree.map(lambda old, new: old.at[chosen].set(new), state, advanced)
 
     def unfinished(carry: tuple[Array, State]) -> Bool[Array, ""]:
         played, state = carry
         return (played < rounds) & jnp.any(state.stop == Stop.RUNNING.value)
 
-    return lax.while_loop(unfinished, play_round, (jnp.int32(0), state))[1]
+    return lax.while_loop(unfinished, step, (jnp.int32(0), state))[1]

@@ -27,7 +27,7 @@ class LevenbergMarquardt(Solver):
         error = squared_error(weights, training)
         return error, jnp.full_like(error, self.mu)
 
-    def play_round(self, lanes: State, training: Samples, validation: Samples) -> State:
+    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
         # A rejected step leaves the sums as they were, so they serve until a lane moves.
         sums = each_lane(linearize, lanes)(lanes.weights, *training)
         return lax.while_loop(

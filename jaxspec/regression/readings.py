@@ -1,6 +1,6 @@
 """What the calibration methods assume of their pairs: linear readings, and known duplicates."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,21 +45,25 @@ def root(reflectance: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
 def linearization(
     readings: Float[np.ndarray, "samples channels"],
     spectra: Float[np.ndarray, "samples bands"],
+    channel_counts: Sequence[int],
     linear: Container[int] = (),
 ) -> tuple[Float[np.ndarray, " channels"], Float[np.ndarray, " channels"]]:
     """Return the ``white`` and ``gamma`` that make ``(readings / white) ** gamma`` linear.
 
-    Each camera has three channels. ``linear`` numbers those that are known to need no power.
+    Each camera has one power for all its channels, of which ``channel_counts`` gives the number.
+    ``linear`` lists the cameras, from 0, that are known to need none.
     """
     white = np.where(readings.max(0) > 0, readings.max(0), 1.0)
-    cameras = enumerate(np.split(readings / white, len(white) // 3, axis=1))
-    return white, np.repeat(
-        [1.0 if n in linear else estimate_gamma(x, spectra) for n, x in cameras], 3
-    )
+    cameras = np.split(readings / white, np.cumsum(channel_counts)[:-1], axis=1)
+    gammas = [
+        1.0 if index in linear else estimate_gamma(camera, spectra)
+        for index, camera in enumerate(cameras)
+    ]
+    return white, np.repeat(gammas, channel_counts)
 
 
 def estimate_gamma(
-    readings: Float[np.ndarray, "samples 3"], spectra: Float[np.ndarray, "samples bands"]
+    readings: Float[np.ndarray, "samples channels"], spectra: Float[np.ndarray, "samples bands"]
 ) -> float:
     """Return the power that brings one camera's readings nearest to a linear map of the spectra."""
     components = np.linalg.svd(spectra - spectra.mean(0), full_matrices=False)[0]

@@ -1,34 +1,18 @@
-"""The calibration methods by name, their cross-validation, and ``auto``, which blends them."""
+"""Cross-validation of the calibration methods, and ``auto``, which blends them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.optimize import nnls
 
-from jaxspec.regression import linear
-from jaxspec.regression.ensemble import Networks, fit_ensemble
-from jaxspec.regression.kernel import Kernel, fit_kernel, fit_shape_kernel, fit_trend_kernel
-from jaxspec.regression.polynomial import Polynomial
+from jaxspec.registry import METHODS
+from jaxspec.regression.methods import Regressor, fit_method
 from jaxspec.regression.readings import Examples
 from jaxspec.runs.progress import progress
 
-Regressor = linear.Linear | Kernel | Networks | Polynomial
 AUTO = "auto"
-METHODS: dict[str, Callable[[Examples], Regressor]] = {
-    "pseudo-inverse": linear.fit_pseudo_inverse,
-    "wiener": linear.fit_wiener,
-    "pca": linear.fit_pca,
-    "polynomial": linear.fit_best_polynomial,
-    "root-polynomial": linear.fit_root_polynomial,
-    "kernel": fit_kernel,
-    "wiener-kernel": fit_trend_kernel,
-    "shape-kernel": fit_shape_kernel,
-    "network": partial(fit_ensemble, networks=1),
-    "ensemble": fit_ensemble,
-}
 # The rest are special cases of these, or extrapolate wildly in a way that folds do not reveal.
 _BLENDED = ("wiener", "kernel", "wiener-kernel", "shape-kernel", "ensemble")
 # It needs readings that scale with the light, which a camera's rendering of colours undoes.
@@ -52,21 +36,21 @@ class Selection:
 
 
 def select(examples: Examples, method: str, rendered: bool = False) -> Selection:
-    """Cross-validate and fit one of `METHODS`, or `AUTO`. Duplicates stay in one fold.
+    """Cross-validate and fit a registered method, or `AUTO`. Duplicates stay in one fold.
 
     All that a method tunes is tuned inside each fold, and so are the weights of the blend.
-    ``rendered`` says that the readings are from processed pictures, such as a camera's JPEGs.
+    ``rendered`` says that the readings are from processed images, such as a camera's JPEGs.
     """
     groups = examples.groups.max() + 1
     count = min(groups, 10 if groups <= 300 else 5)
     folds = (np.random.default_rng(0).permutation(groups) % count)[examples.groups]
-    names = list(METHODS) if method == AUTO else [method]
+    names = [name for name in METHODS if METHODS[name].built_in] if method == AUTO else [method]
     held_out = {name: np.empty_like(examples.y) for name in names}
     with progress("folds", int(count)) as report:
         for fold in range(count):
             rest, held = examples.rows(folds != fold), folds == fold
             for name in names:
-                held_out[name][held] = METHODS[name](rest)(examples.x[held]).clip(0)
+                held_out[name][held] = fit_method(name, rest)(examples.x[held]).clip(0)
             report(fold + 1)
     weights = {method: 1.0}
     if method == AUTO:
@@ -77,7 +61,7 @@ def select(examples: Examples, method: str, rendered: bool = False) -> Selection
             held, shares = folds == fold, _blend(parts, examples, folds != fold)
             blended[held] = sum(share * held_out[name][held] for name, share in shares.items())
         held_out[AUTO] = blended
-    members = {name: (weight, METHODS[name](examples)) for name, weight in weights.items()}
+    members = {name: (weight, fit_method(name, examples)) for name, weight in weights.items()}
     return Selection(members, folds, held_out)
 
 

@@ -77,7 +77,7 @@ class Solver(ABC):
         """Return one network's error and memory before its first step."""
 
     @abstractmethod
-    def play_round(self, lanes: State, training: Samples, validation: Samples) -> State:
+    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
         """Advance some networks together, until at least one has moved or stopped."""
 
     @abstractmethod

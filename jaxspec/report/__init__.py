@@ -1,1 +1,1 @@
-"""Pictures and HTML pages."""
+"""Images and HTML pages."""

@@ -39,7 +39,7 @@ def write_report(folder: Path, findings: Findings, observations: Sequence[Observ
     overlays = [
         (
             Path(photo.name).name,
-            b64encode(draw_overlay(photo, one.sightings[name], one.reference.names)).decode(),
+            b64encode(draw_overlay(photo, one.detections[name], one.reference.names)).decode(),
         )
         for one in observations
         for name, photo in one.photos.items()

@@ -52,7 +52,7 @@ def table_rows(table: pd.DataFrame) -> list[list[str]]:
 
 def draw_figures(
     curves: Mapping[str, Sequence[pd.DataFrame]],
-    picture: Float[np.ndarray, "height width 3"],
+    image: Float[np.ndarray, "height width 3"],
     truth: Cube,
     cubes: Mapping[str, Cube],
     points: Sequence[Point],
@@ -64,7 +64,7 @@ def draw_figures(
         return {
             "curves": finish(_curves(curves), title),
             "errors": finish(_error_maps(truth, cubes, title)),
-            "spectra": finish(_spectra(picture, truth, cubes, points), title),
+            "spectra": finish(_spectra(image, truth, cubes, points), title),
         }
 
 
@@ -128,14 +128,14 @@ def _error_maps(truth: Cube, cubes: Mapping[str, Cube], title: str | None) -> Fi
 
 
 def _spectra(
-    picture: Float[np.ndarray, "height width 3"],
+    image: Float[np.ndarray, "height width 3"],
     truth: Cube,
     cubes: Mapping[str, Cube],
     points: Sequence[Point],
 ) -> Figure:
     figure, axes = panels(-(-(1 + len(points)) // 3), 3, 3.0 + 0.05 * len(cubes))
     overview, *others = axes.flat
-    overview.imshow(_lifted(picture))
+    overview.imshow(_lifted(image))
     overview.set_axis_off()
     for number, (ax, (x, y)) in enumerate(zip(others, points, strict=False), 1):
         overview.plot(x, y, "o", ms=9, color="white", mec="black")

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.report.pages import fill
-from jaxspec.report.pictures import shows_colour
+from jaxspec.report.rendering import shows_colour
 from jaxspec.spectra.colorimetry import srgb_matrix
 from jaxspec.spectra.containers import Spectra
 

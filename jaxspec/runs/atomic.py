@@ -12,32 +12,32 @@ from uuid import uuid4
 
 from jaxspec.errors import InputError
 
-DRAFT_PREFIX = ".draft-"
+TEMPORARY_PREFIX = ".draft-"
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of ``path`` only if the block succeeds."""
+    """Yield a temporary file, which takes the place of ``path`` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{DRAFT_PREFIX}{uuid4().hex}{path.suffix}")
+    temporary = path.with_name(f"{TEMPORARY_PREFIX}{uuid4().hex}{path.suffix}")
     try:
         with writing_to(path):
-            yield draft
-            _flush(draft)
-        draft.replace(path)
+            yield temporary
+            _flush(temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_files(folder: Path, last: str) -> Iterator[Path]:
-    """Yield an empty draft, whose contents move into ``folder`` only if the block succeeds.
+    """Yield a temporary folder, whose contents move into ``folder`` only if the block succeeds.
 
     Other contents of ``folder`` stay. The entry ``last``, which marks the others as whole, is
     absent while they are replaced. If that is interrupted, all is put back as it was.
     """
-    is_new, work = not folder.exists(), folder / f"{DRAFT_PREFIX}{uuid4().hex}"
+    is_new, work = not folder.exists(), folder / f"{TEMPORARY_PREFIX}{uuid4().hex}"
     new, old, moved = work / "new", work / "old", []
     try:
         with writing_to(folder / last):
@@ -64,8 +64,10 @@ def atomic_files(folder: Path, last: str) -> Iterator[Path]:
 
 def write_json(path: Path, content: Any) -> None:
     """Write indented JSON atomically."""
-    with atomic_path(path) as draft:
-        draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    with atomic_path(path) as temporary:
+        temporary.write_text(
+            json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8"
+        )
 
 
 def check_replaceable(path: Path, overwrite: bool) -> None:
@@ -78,11 +80,11 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
-    """Report a failed write as an `OSError` of the file that the user knows, not of its draft."""
+    """Report a failed write as an `OSError` of the file that the user knows."""
     try:
         yield
     except OSError as error:
-        if error.errno and DRAFT_PREFIX in str(error.filename or DRAFT_PREFIX):
+        if error.errno and TEMPORARY_PREFIX in str(error.filename or TEMPORARY_PREFIX):
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
     except Exception as error:

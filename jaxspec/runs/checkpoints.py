@@ -9,7 +9,7 @@ from typing import Any
 import jax
 from orbax.checkpoint import v1 as ocp
 
-from jaxspec.errors import DivergedError, InputError, blaming
+from jaxspec.errors import DivergedError, InputError, wrap_read_errors
 from jaxspec.runs.atomic import writing_to
 
 FOLDER = "checkpoints"
@@ -64,7 +64,7 @@ def open_checkpoints(workdir: Path, *, writer: bool) -> Iterator[Checkpoints]:
         keep_checkpoints_without_metrics=False,
     )
     with writing_to(workdir):
-        with blaming(workdir / FOLDER, "a folder of checkpoints"):
+        with wrap_read_errors(workdir / FOLDER, "a folder of checkpoints"):
             checkpointer = ocp.training.Checkpointer(
                 (workdir / FOLDER).resolve(),
                 preservation_policy=policies.AnyPreservationPolicy([best, policies.LatestN(n=1)]),

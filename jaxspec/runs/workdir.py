@@ -10,7 +10,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from jaxspec.errors import InputError
-from jaxspec.runs.atomic import DRAFT_PREFIX, write_json
+from jaxspec.runs.atomic import TEMPORARY_PREFIX, write_json
 from jaxspec.runs.records import FORMAT_VERSION, library_versions, read_record, refuse_changes
 
 REPORT = "report.html"
@@ -75,7 +75,13 @@ def claim_workdir(
                     "",
                     *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/", "*/*/")),
                 )
-                _delete([draft for at in patterns for draft in path.glob(f"{at}{DRAFT_PREFIX}*")])
+                _delete(
+                    [
+                        temporary
+                        for at in patterns
+                        for temporary in path.glob(f"{at}{TEMPORARY_PREFIX}*")
+                    ]
+                )
             write_json(path / _RECORD, record)
         yield
 

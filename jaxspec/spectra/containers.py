@@ -1,7 +1,7 @@
 """Spectral values together with their wavelengths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -10,6 +10,8 @@ from jaxspec.errors import InputError
 
 UNNAMED_CAMERA = "camera"
 """The name of a camera that was given none."""
+
+RGB = ("R", "G", "B")
 
 _SAME_NM = 0.01
 # Fluorescence and highlights pass 1, but values whose mean passes this are in other units.
@@ -47,6 +49,11 @@ def check_unit_range(values: np.ndarray, subject: str, white: float | None = Non
             f"{subject} must be in about 0..{white or 1:g}, not up to {np.nanmax(values):g}; "
             "divide by the value that stands for white"
         )
+
+
+def default_channels(count: int) -> tuple[str, ...]:
+    """Name channels that came without names: R, G and B if there are three, else C1, C2, ..."""
+    return RGB if count == len(RGB) else tuple(f"C{number}" for number in range(1, count + 1))
 
 
 def describe_bands(wavelengths: Wavelengths) -> str:
@@ -113,8 +120,14 @@ class Pairs:
     """Spectra, with what each named camera read from the same samples."""
 
     spectra: Spectra
-    readings: dict[str, Float[np.ndarray, "samples 3"]]
+    readings: dict[str, Float[np.ndarray, "samples _"]]
     simulated: bool = False
+    channels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of each camera's channels; by default those of `default_channels`."""
+
+    def channels_of(self, camera: str) -> tuple[str, ...]:
+        """Return the names of a camera's channels."""
+        return self.channels.get(camera) or default_channels(self.readings[camera].shape[1])
 
     def checked(self, white: float | None = None) -> "Pairs":
         """Return a program's pairs as a file's would be: finite, and divided by ``white``."""

@@ -1,4 +1,4 @@
-"""8-bit pictures of cubes, by the recipes of the NTIRE spectral challenges."""
+"""8-bit images of cubes, by the recipes of the NTIRE spectral challenges."""
 
 import math
 from dataclasses import dataclass, replace
@@ -108,7 +108,7 @@ class Simulator:
         rng: np.random.Generator,
         mean: Float[np.ndarray, " bands"] | None = None,
     ) -> _Bytes:
-        """Return a cube's picture. For a part of a scene, ``mean`` is the whole's mean spectrum."""
+        """Return a cube's image. For a part of a scene, ``mean`` is the whole's mean spectrum."""
         pixels = self.uncompressed(values, rng, mean)
         if not self.jpeg:
             return pixels
@@ -121,7 +121,7 @@ class Simulator:
         rng: np.random.Generator,
         mean: Float[np.ndarray, " bands"] | None = None,
     ) -> _Bytes:
-        """Return the picture as it is before `compress`."""
+        """Return the image as it is before `compress`."""
         linear = np.maximum(values @ self.matrix, 0)
         level = linear.mean((0, 1)) if mean is None else mean @ self.matrix
         if self.recipe == REAL_WORLD and level[1] > 0:
@@ -152,7 +152,7 @@ def readings(pixels: Shaped[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"
 def _through_a_mosaic(linear: _Linear, electrons: float, rng: np.random.Generator) -> _Linear:
     """Sample RGGB, add shot and dark noise, store 16 bits, and demosaic along edges."""
     if min(linear.shape[:2]) < 3:
-        raise InputError(f"{REAL_WORLD} needs a picture of at least 3x3 pixels for its mosaic")
+        raise InputError(f"{REAL_WORLD} needs an image of at least 3x3 pixels for its mosaic")
     rows, columns = np.indices(linear.shape[:2])
     mosaic = linear[rows, columns, rows % 2 + columns % 2]
     noisy = rng.poisson(electrons * mosaic) + rng.normal(0, _DARK_NOISE, mosaic.shape)

@@ -10,7 +10,7 @@ from jaxspec.evaluation.samples import SampleScores
 from jaxspec.models.calibrated import CalibratedModel
 from jaxspec.models.calibration_folder import Calibration, save_calibration
 from jaxspec.models.description import DESCRIPTION
-from jaxspec.models.trust import Gamut, Interval
+from jaxspec.models.uncertainty import Gamut, Interval
 from jaxspec.runs.atomic import atomic_files
 from jaxspec.spectra.containers import Spectra
 from jaxspec.study.data import StudyData
@@ -42,5 +42,5 @@ def save_model(folder: Path, fits: Fits, index: int, data: StudyData) -> None:
         scores={"independent": scores},
         widening={},
     )
-    with _SAVING, atomic_files(folder, last=DESCRIPTION) as draft:
-        save_calibration(draft, about, model)
+    with _SAVING, atomic_files(folder, last=DESCRIPTION) as temporary:
+        save_calibration(temporary, about, model)

@@ -13,10 +13,10 @@ from jaxspec.regression import mlp
 from jaxspec.regression.ensemble import Networks
 from jaxspec.regression.kernel import fit_kernel
 from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.methods import Regressor
 from jaxspec.regression.polynomial import fit_polynomial
 from jaxspec.regression.readings import Examples, group_duplicates, linearization
 from jaxspec.regression.scaling import Scaling
-from jaxspec.regression.selection import Regressor
 from jaxspec.regression.solver import Samples, Stop
 from jaxspec.spectra.containers import Pairs
 from jaxspec.study.cells import Cell
@@ -74,7 +74,7 @@ def fit_cell(cell: Cell, data: StudyData, protocol: Protocol, **training: Any) -
 
 def _fit_kernel(cell: Cell, x: _Readings, y: _Targets, split: Split) -> Fits:
     rows, x = split.training[0], x.clip(0)
-    white, gamma = linearization(x[rows], y[rows])
+    white, gamma = linearization(x[rows], y[rows], [3] * (x.shape[1] // 3))
     linear = (x / white) ** gamma
     model = fit_kernel(Examples(linear[rows], y[rows], group_duplicates(y[rows])))
     fits = Fits(cell, split, [model], np.asarray(model(linear))[None], model.coefficients.size)

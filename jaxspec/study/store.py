@@ -32,15 +32,15 @@ class Store:
     def save_plan(self, cells: dict[Cell, int], **facts: int) -> None:
         """Record every cell with its shard, and some ``facts`` of the whole grid."""
         plan = pd.DataFrame([asdict(cell) | {"shard": shard} for cell, shard in cells.items()])
-        with atomic_path(self.workdir / _PLAN) as draft:
-            plan.assign(**facts).to_parquet(draft)
+        with atomic_path(self.workdir / _PLAN) as temporary:
+            plan.assign(**facts).to_parquet(temporary)
 
     def save_samples(self, names: Sequence[str], independent: Mapping[int, np.ndarray]) -> None:
         """Record which rows of the data are independent, for each size of learning set."""
         rows = np.arange(len(names))
         columns = {f"independent_{size}": np.isin(rows, one) for size, one in independent.items()}
-        with atomic_path(self.workdir / _SAMPLES) as draft:
-            pd.DataFrame({"id": names, **columns}).to_parquet(draft)
+        with atomic_path(self.workdir / _SAMPLES) as temporary:
+            pd.DataFrame({"id": names, **columns}).to_parquet(temporary)
 
     def own_paths(self) -> list[Path]:
         """List what the grid has written. Of ``models``, that is its cells' folders alone."""
@@ -75,15 +75,18 @@ class Store:
 
     def save_cell(self, cell: Cell, rows: pd.DataFrame) -> None:
         """Keep a finished cell."""
-        with atomic_path(self._path(cell)) as draft:
-            rows.to_parquet(draft, index=False)
+        with atomic_path(self._path(cell)) as temporary:
+            rows.to_parquet(temporary, index=False)
 
     def merge(self, cells: Sequence[Cell]) -> int:
         """Write the table of all that are finished, a few hundred at a time, and count them."""
         if not (finished := [cell for cell in cells if self.has(cell)]):
             return 0
         schema = self._rows(finished[:1]).schema
-        with atomic_path(self.workdir / RESULTS) as draft, pq.ParquetWriter(draft, schema) as file:
+        with (
+            atomic_path(self.workdir / RESULTS) as temporary,
+            pq.ParquetWriter(temporary, schema) as file,
+        ):
             for start in range(0, len(finished), _CELLS_A_ROW_GROUP):
                 file.write_table(self._rows(finished[start : start + _CELLS_A_ROW_GROUP]))
         return len(finished)

@@ -59,7 +59,7 @@ def scene_config(**network: Any) -> ConfigDict:
     config.data.white = placeholder(float)
     config.data.challenge = ""  # If set, other data is refused: ntire2018, ntire2020 or arad_1k.
     config.data.track = ""  # "clean" or "real_world", where a download has both.
-    config.data.simulate = False  # Simulate RGB even where a cube has a picture.
+    config.data.simulate = False  # Simulate RGB even where a cube has an image.
     config.data.quantity = "unstated"  # Or "reflectance" or "radiance": a label for the output.
     config.data.held_out = 0.15  # The share of scenes for each split that has no folder.
     config.data.seed = 0  # Apart from `seed`, so that runs of several seeds share their split.

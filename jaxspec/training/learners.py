@@ -16,7 +16,7 @@ from jaxspec.networks.layers import Network
 from jaxspec.spectra.metrics import mrae
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
-from jaxspec.training.step import Division, Step, TrainState, make_step, start_state
+from jaxspec.training.step import BatchSharding, Step, TrainState, make_step, start_state
 
 
 class Learner(NamedTuple):
@@ -40,7 +40,7 @@ def build_learner(
         return _by_fitting(graph, weights, config.loss_floor)
     schedule = build_schedule(config.optimizer, steps)
     optimizer = build_optimizer(config.optimizer, schedule)
-    division = Division.of(config.batch_size, config.patch_size, config.microbatch)
+    division = BatchSharding.of(config.batch_size, config.patch_size, config.microbatch)
     loss = build_loss(config.to_dict(), camera)
     step: Any = make_step(graph, optimizer, loss, division, config.average)
     return Learner(
@@ -56,14 +56,14 @@ def _by_fitting(graph: nnx.GraphDef[Any], weights: Any, floor: float) -> Learner
         raise InputError("this model is fitted in one process; omit --process")
 
     @jax.jit
-    def error(weights: Any, pictures: jax.Array, cubes: jax.Array) -> jax.Array:
-        return jnp.asarray(mrae(cubes, nnx.merge(graph, weights)(pictures), floor))
+    def error(weights: Any, images: jax.Array, cubes: jax.Array) -> jax.Array:
+        return jnp.asarray(mrae(cubes, nnx.merge(graph, weights)(images), floor))
 
-    def step(state: TrainState, pictures: jax.Array, cubes: jax.Array) -> tuple[TrainState, Any]:
-        pixels = (np.asarray(x).reshape(-1, x.shape[-1]) for x in (pictures, cubes))
+    def step(state: TrainState, images: jax.Array, cubes: jax.Array) -> tuple[TrainState, Any]:
+        pixels = (np.asarray(x).reshape(-1, x.shape[-1]) for x in (images, cubes))
         fitted = nnx.merge(graph, state["weights"]).refit(*pixels)
         weights = {name: jnp.asarray(values, jnp.float32) for name, values in fitted.items()}
-        return {"weights": weights}, error(weights, pictures, cubes)
+        return {"weights": weights}, error(weights, images, cubes)
 
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
     return Learner({"weights": weights}, device, lambda *_: step, lambda _: {})

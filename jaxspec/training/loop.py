@@ -25,8 +25,8 @@ from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
 from jaxspec.runs.preemption import preemption_notice
 from jaxspec.runs.progress import progress
-from jaxspec.training.journal import open_journal
 from jaxspec.training.learners import build_learner
+from jaxspec.training.metric_writer import open_metric_writer
 from jaxspec.training.prefetch import prefetch
 from jaxspec.training.step import TrainState
 
@@ -76,7 +76,7 @@ def train_network(
             advance = learner.compile(state, *first)
             logger.info("compiled; training")
         with (
-            processes.by_the_leader(open_journal(workdir, start, synthetic)) as record,
+            processes.by_the_leader(open_metric_writer(workdir, start, synthetic)) as record,
             progress("steps", steps, start) as report,
             closing(prefetch(sampler.batch, range(start, steps), learner.batch)) as batches,
             preemption_notice() as notice,

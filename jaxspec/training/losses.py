@@ -12,10 +12,10 @@ from jaxspec.spectra.metrics import mrae, mse
 
 LOSSES = ("mrae", "rmse", "l1")
 
-Pictures = Float[Array, "batch height width 3"]
+Images = Float[Array, "batch height width 3"]
 Cubes = Float[Array, "batch height width bands"]
-Loss = Callable[[Pictures, Cubes, Cubes], Float[Array, ""]]
-"""Of the pictures, the true cubes and the predicted ones."""
+Loss = Callable[[Images, Cubes, Cubes], Float[Array, ""]]
+"""Of the images, the true cubes and the predicted ones."""
 
 # The root has no slope at 0.
 _LEAST_MSE = 1e-12
@@ -24,7 +24,7 @@ _LEAST_MSE = 1e-12
 def build_loss(config: Mapping[str, Any], camera: Float[np.ndarray, "bands 3"] | None) -> Loss:
     """Return ``config.loss``, plus ``config.camera_loss`` times AWAN's L1 on re-projected RGB."""
 
-    def loss(pictures: Pictures, truth: Cubes, prediction: Cubes) -> Float[Array, ""]:
+    def loss(images: Images, truth: Cubes, prediction: Cubes) -> Float[Array, ""]:
         match config["loss"]:
             case "rmse":
                 value = jnp.sqrt(jax.vmap(mse)(truth, prediction) + _LEAST_MSE).mean()
@@ -35,7 +35,7 @@ def build_loss(config: Mapping[str, Any], camera: Float[np.ndarray, "bands 3"] |
         if config["camera_loss"]:
             assert camera is not None
             again = jnp.matmul(prediction, camera.astype(np.float32), precision="highest")
-            value += config["camera_loss"] * jnp.abs(again - pictures).mean()
+            value += config["camera_loss"] * jnp.abs(again - images).mean()
         return value
 
     return loss

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 
 from jaxspec.errors import InputError
 from jaxspec.runs import devices, processes
-from jaxspec.training.losses import Cubes, Loss, Pictures
+from jaxspec.training.losses import Cubes, Images, Loss
 
 # Pixels whose activations a device holds at once. DRN-DA's take about 0.12 MB each in float32.
 _CPU_PIXELS = 64 * 64
@@ -28,18 +28,18 @@ TrainState = dict[str, Any]
 """``weights`` are the model. If they are an average, ``descent`` has those that the ``optimizer``
 moves, and the step. Batches need no state: they come from the seed and the step."""
 
-Step = Callable[[TrainState, Pictures, Cubes], tuple[TrainState, Float[Array, ""]]]
+Step = Callable[[TrainState, Images, Cubes], tuple[TrainState, Float[Array, ""]]]
 
 
 @dataclass(frozen=True)
-class Division:
+class BatchSharding:
     """How a batch is divided: among devices, and on each into microbatches."""
 
     mesh: Mesh
     microbatch: int
 
     @classmethod
-    def of(cls, batch_size: int, patch_size: int, limit: int | None) -> "Division":
+    def of(cls, batch_size: int, patch_size: int, limit: int | None) -> "BatchSharding":
         """Use as many devices as divide the batch, with at most ``limit`` patches on each at once.
 
         The default limit fits the device's memory.
@@ -69,7 +69,7 @@ class Division:
 def start_state(
     weights: Any,
     optimizer: optax.GradientTransformation,
-    division: Division,
+    division: BatchSharding,
     averaged: bool = False,
 ) -> TrainState:
     """Return the state before the first step, on the devices."""
@@ -85,7 +85,7 @@ def make_step(
     graph: nnx.GraphDef[Any],
     optimizer: optax.GradientTransformation,
     loss: Loss,
-    division: Division,
+    division: BatchSharding,
     average: float = 0.0,
 ) -> Step:
     """Return a step that consumes its state and returns the next, with the batch's loss.
@@ -94,18 +94,18 @@ def make_step(
     """
 
     @jax.value_and_grad
-    def loss_and_gradient(weights: Any, pictures: Pictures, cubes: Cubes) -> Float[Array, ""]:
-        return loss(pictures, cubes, nnx.merge(graph, weights)(pictures))
+    def loss_and_gradient(weights: Any, images: Images, cubes: Cubes) -> Float[Array, ""]:
+        return loss(images, cubes, nnx.merge(graph, weights)(images))
 
-    def accumulated(weights: Any, pictures: Pictures, cubes: Cubes) -> Any:
-        parts = len(pictures) // division.microbatch
+    def accumulated(weights: Any, images: Images, cubes: Cubes) -> Any:
+        parts = len(images) // division.microbatch
         if parts == 1:
-            return loss_and_gradient(weights, pictures, cubes)
+            return loss_and_gradient(weights, images, cubes)
 
         def add(total: Any, part: Any) -> tuple[Any, None]:
             return optax.tree.add_scale(total, 1 / parts, loss_and_gradient(weights, *part)), None
 
-        stacked = tuple(x.reshape(parts, -1, *x.shape[1:]) for x in (pictures, cubes))
+        stacked = tuple(x.reshape(parts, -1, *x.shape[1:]) for x in (images, cubes))
         zero = jnp.zeros((), jnp.float32), optax.tree.zeros_like(weights)
         return lax.scan(add, zero, stacked)[0]
 
@@ -116,10 +116,10 @@ def make_step(
         mesh=division.mesh, in_specs=(whole, shared, shared), out_specs=whole, check_vma=False
     )
     def step(
-        state: TrainState, pictures: Pictures, cubes: Cubes
+        state: TrainState, images: Images, cubes: Cubes
     ) -> tuple[TrainState, Float[Array, ""]]:
         weights = state.get("descent", state)["weights"]
-        value, gradient = lax.pmean(accumulated(weights, pictures, cubes), _AXIS)
+        value, gradient = lax.pmean(accumulated(weights, images, cubes), _AXIS)
         updates, moments = optimizer.update(gradient, state["optimizer"], weights)
         weights = optax.apply_updates(weights, updates)
         if not average:

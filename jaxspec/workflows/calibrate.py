@@ -100,9 +100,9 @@ def calibrate(
     about = _describe(model, findings, cameras, charts, data)
     # Again, since another command may have written there meanwhile.
     _check_out(out, overwrite)
-    with atomic_files(out, last=DESCRIPTION) as draft:
-        calibration_folder.save_calibration(draft, about, model)
-        write_report(draft, findings, [*charts, *checks])
+    with atomic_files(out, last=DESCRIPTION) as temporary:
+        calibration_folder.save_calibration(temporary, about, model)
+        write_report(temporary, findings, [*charts, *checks])
     return Calibrated(model, findings)
 
 

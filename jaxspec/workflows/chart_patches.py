@@ -27,8 +27,8 @@ def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> l
         beside = beside.resolve()
         names = (beside.with_name(f"{beside.name}-refused-{n}.jpg") for n in count(1))
         path = next(name for name in names if not name.exists())
-        with atomic_path(path) as draft:
-            draft.write_bytes(draw_overlay(error.photo, error.closest))
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(draw_overlay(error.photo, error.closest))
         raise InputError(f"{error}; {path} shows the closest attempt") from None
 
 

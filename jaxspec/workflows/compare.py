@@ -14,7 +14,7 @@ from jaxspec.models.network_folder import SavedModel, UnsavedError, load_model, 
 from jaxspec.report import runs as pages
 from jaxspec.runs.workdir import as_paths
 from jaxspec.training.config import FREE_KEYS
-from jaxspec.training.journal import read_journal
+from jaxspec.training.metric_writer import read_metrics
 from jaxspec.workflows.scene_data import Settings, held_out_scenes
 
 _Runs = Mapping[Path, SavedModel]
@@ -129,11 +129,11 @@ def _section(
     each = [list(islice(scores, len(team))) for team in teams]
     table = comparison(groups, each, list(scores), shown.size)
 
-    curves = {group.name: list(map(read_journal, group.folders)) for group in groups}
-    picture, truth = shown.open()
-    cubes = {group.name: scoring.predict(group.runs[0].model, picture) for group in groups}
+    curves = {group.name: list(map(read_metrics, group.folders)) for group in groups}
+    image, truth = shown.open()
+    cubes = {group.name: scoring.predict(group.runs[0].model, image) for group in groups}
     points = points or pages.typical_points(truth)
-    figures = pages.draw_figures(curves, picture, truth, cubes, points, shown.synthetic)
+    figures = pages.draw_figures(curves, image, truth, cubes, points, shown.synthetic)
 
     notices = [
         f"{describe_scoring(scenes, scoring)}.",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.errors import InputError, naming
+from jaxspec.errors import InputError, prefix_errors
 from jaxspec.io.cubes import formats, writing
 from jaxspec.io.cubes.reading import Hints, open_cube
 from jaxspec.io.tables import reading as tables
@@ -60,7 +60,7 @@ def convert(
     table = tables.open_spectra(source, condition)
     pairs, white = tables.pairs_of(table, white, or_lamp=True)
     if wanted is not None:
-        with naming(source):
+        with prefix_errors(source):
             pairs = replace(pairs, spectra=pairs.spectra.resample(wanted))
     if pairs.readings and out.suffix.lower() not in written_tables.WITH_READINGS:
         logger.info("the readings are left out, as %s has no place for them", out.suffix)
@@ -76,7 +76,7 @@ def _cube(
         raise InputError(f"{out} would replace the input itself; write to another file")
     cube = open_cube(source, hints, counts=True)
     bands = cube.wavelengths if resample is None else resample
-    with naming(source):
+    with prefix_errors(source):
         weights = None if resample is None else interpolation(cube.wavelengths, resample)
     # Under the same name, the two formats share one set of notes and layers.
     shared = formats.sidecar(out).resolve() in inputs

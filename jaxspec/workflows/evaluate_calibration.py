@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxspec.capture.observations import read_patches, shared_bands
 from jaxspec.capture.plan import Plan
-from jaxspec.errors import InputError, naming
+from jaxspec.errors import InputError, prefix_errors
 from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import TableHints
@@ -124,7 +124,7 @@ def _score_one(
     else:
         table = read_pairs(data, hints)
         spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
-        with naming(model):
+        with prefix_errors(model):
             readings = camera_inputs.table_readings(table.readings, cameras, full_scale)
         pairs = everything = Pairs(spectra, readings)
         matched, hashes = False, chart_patches.hashes(table)

@@ -23,7 +23,7 @@ def prepare(
     """Check and divide scenes as ``train`` would, write them, and count each split's.
 
     ``config.data`` says how they are read. ``out`` is then a folder for ``--data``, or for
-    ``tfds.builder_from_directory``. Only pictures that came with the cubes are stored.
+    ``tfds.builder_from_directory``. Only images that came with the cubes are stored.
     """
     check_data(config)
     out = Path(out)
@@ -34,12 +34,12 @@ def prepare(
     if (out / INFO).exists() and not overwrite:
         raise InputError(f"{out} holds a data set; choose another folder or pass --overwrite")
     splits = training_splits(config.data.to_dict(), data, cache)
-    with atomic_files(out, INFO) as draft:
-        built = SpectralScenes(splits, draft / "work").prepare()
+    with atomic_files(out, INFO) as temporary:
+        built = SpectralScenes(splits, temporary / "work").prepare()
         for file in built.iterdir():
-            shutil.move(file, draft)
-        shutil.rmtree(draft / "work")
-        fresh = {file.name for file in draft.iterdir()}
+            shutil.move(file, temporary)
+        shutil.rmtree(temporary / "work")
+        fresh = {file.name for file in temporary.iterdir()}
     for shard in out.glob(f"{SpectralScenes.name}-*.array_record-*"):
         if shard.name not in fresh:
             shard.unlink()

@@ -20,8 +20,8 @@ from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, describe_bands
 from jaxspec.workflows.recovery.job import Job, Options
 from jaxspec.workflows.recovery.loading import Models, load_recovery
 
-Picture = str | Path | Shaped[np.ndarray, "..."]
-Pictures = Picture | Mapping[str, Picture]
+Image = str | Path | Shaped[np.ndarray, "..."]
+Images = Image | Mapping[str, Image]
 """A file, or height x width x 3 integers or floats in 0..1; or one such for each camera."""
 
 logger = logging.getLogger(__name__)
@@ -36,12 +36,12 @@ class Reconstruction(Cube):
 
 
 def reconstruct(
-    picture: Pictures, model: Models = None, encoding: str | None = None, **options: Any
+    image: Images, model: Models = None, encoding: str | None = None, **options: Any
 ) -> Reconstruction:
-    """Return a picture's spectra, in memory.
+    """Return an image's spectra, in memory.
 
     Args:
-        picture: A photograph, or a mapping from each camera's name to its view of one object.
+        image: A photograph, or a mapping from each camera's name to its view of one object.
         model: A folder from ``calibrate``, ``grid`` or ``train``, or several to be averaged;
             by default the model for sRGB photographs.
         encoding: For a network, ``native`` or ``srgb``.
@@ -52,42 +52,40 @@ def reconstruct(
             four patches. ``ramp=(x, y, x, y)`` takes a ``reference``, or reflectances as ``greys``.
     """
     recovery = load_recovery(model, Options(encoding, **options))
-    job = recovery(_read(picture))
+    job = recovery(_read(image))
     cubes, layers = zip(*job.strips, strict=True)
     joined = {name: np.concatenate([part[name] for part in layers]) for name in job.layers}
     return Reconstruction(np.concatenate(cubes), job.wavelengths, joined, job.notes)
 
 
 def reconstruct_to_files(
-    pictures: Mapping[str, Pictures] | Mapping[Path, Pictures],
+    images: Mapping[str, Images] | Mapping[Path, Images],
     model: Models = None,
     overwrite: bool = False,
     **options: Any,
 ) -> None:
-    """Write each picture's cube to the path that is its key, in memory that its size does not set.
+    """Write each image's cube to the path that is its key, in memory that its size does not set.
 
     The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat``, ``.npy`` or ``.npz``.
-    A picture that is refused does not stop the others.
+    An image that is refused does not stop the others.
     """
-    inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
-    for out in map(Path, pictures):
+    inputs = {Path(one).resolve() for given in images.values() for one in _files(given)}
+    for out in map(Path, images):
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
         writing.check_target(out, overwrite)
     recovery = load_recovery(model, Options(**options))
     refusals = []
-    for name, picture in pictures.items():
+    for name, image in images.items():
         try:
-            _write(recovery(_read(picture)), Path(name))
+            _write(recovery(_read(image)), Path(name))
         except InputError as error:
-            if len(pictures) == 1:
+            if len(images) == 1:
                 raise
             logger.info("%s is not written: %s", name, error)
             refusals.append(error)
     if refusals:
-        raise InputError(
-            f"{len(refusals)} of {len(pictures)} were not written; first, {refusals[0]}"
-        )
+        raise InputError(f"{len(refusals)} of {len(images)} were not written; first, {refusals[0]}")
 
 
 def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, Path]:
@@ -105,7 +103,7 @@ def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, P
         raise InputError("--out must be another folder than that of the photographs")
     named = {out / f"{file.stem}{suffix}": file for file in files}
     # The user never typed these names, so not even --overwrite may replace another's file.
-    if taken := [path for path in named if writing.is_stranger(path)]:
+    if taken := [path for path in named if writing.is_foreign_file(path)]:
         raise InputError(f"{taken[0]} exists and is not a reconstruction; choose another --out")
     return named
 
@@ -135,23 +133,23 @@ def _write(job: Job, out: Path) -> None:
     logger.info("%s", "; ".join(filter(None, [", ".join(shares), job.notes.get("interval")])))
 
 
-def _files(given: Pictures) -> list[str | Path]:
+def _files(given: Images) -> list[str | Path]:
     return [one for one in _named(given).values() if not isinstance(one, np.ndarray)]
 
 
-def _named(given: Pictures) -> Mapping[str, Picture]:
+def _named(given: Images) -> Mapping[str, Image]:
     return given if isinstance(given, Mapping) else {UNNAMED_CAMERA: given}
 
 
-def _read(given: Pictures) -> dict[str, Photograph]:
-    def read(picture: Picture) -> Photograph:
-        if not isinstance(picture, np.ndarray):
-            return read_photograph(Path(picture))
-        pixels = picture.astype(np.float32) if picture.dtype.kind == "f" else picture
+def _read(given: Images) -> dict[str, Photograph]:
+    def read(image: Image) -> Photograph:
+        if not isinstance(image, np.ndarray):
+            return read_photograph(Path(image))
+        pixels = image.astype(np.float32) if image.dtype.kind == "f" else image
         if pixels.ndim != 3 or pixels.shape[2] != 3 or not np.isfinite(pixels).all():
-            raise InputError("the picture must be height x width x 3, and finite")
+            raise InputError("the image must be height x width x 3, and finite")
         if pixels.dtype not in (np.uint8, np.uint16, np.float32):
-            raise InputError(f"the picture must be uint8, uint16 or floats, not {pixels.dtype}")
-        return Photograph("the picture", np.ascontiguousarray(pixels))
+            raise InputError(f"the image must be uint8, uint16 or floats, not {pixels.dtype}")
+        return Photograph("the image", np.ascontiguousarray(pixels))
 
-    return {name: read(picture) for name, picture in _named(given).items()}
+    return {name: read(image) for name, image in _named(given).items()}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.errors import InputError, naming
+from jaxspec.errors import InputError, prefix_errors
 from jaxspec.io.tables.reading import Readings, read_readings
 from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.io.tables.writing import check_out, write_pairs, write_sheet
@@ -79,11 +79,13 @@ def _write(out: Path, spectra: Spectra, recovered: _Recovered) -> None:
     def rounded(values: np.ndarray) -> Spectra:
         return replace(spectra, values=values.round(_DECIMALS))
 
-    with atomic_files(out.parent, last=out.name) as draft:
-        write_pairs(draft / out.name, Pairs(rounded(spectra.values), {}))
+    with atomic_files(out.parent, last=out.name) as temporary:
+        write_pairs(temporary / out.name, Pairs(rounded(spectra.values), {}))
         if recovered.half_widths is not None:
             flags = {"outside_gamut": recovered.outside_gamut}
-            write_sheet(_intervals_file(draft / out.name), rounded(recovered.half_widths), flags)
+            write_sheet(
+                _intervals_file(temporary / out.name), rounded(recovered.half_widths), flags
+            )
     if recovered.half_widths is None:
         _intervals_file(out).unlink(missing_ok=True)
 
@@ -120,12 +122,12 @@ def _from_run(
     from jaxspec.models.network_folder import load_model
 
     if load_model(folder).description.spatial:
-        raise InputError(f"{folder} is an image network, which takes pictures and not tables")
+        raise InputError(f"{folder} is an image network, which takes images and not tables")
     side, levels = math.isqrt(len(values)) + 1, np.round(255 * values)
-    # Bytes are read as in a picture, with the half step that truncation took.
+    # Bytes are read as in an image, with the half step that truncation took.
     are_bytes = values.max() <= 1 and values.min() >= 0 and np.allclose(255 * values, levels)
-    picture = np.resize(levels.astype(np.uint8) if are_bytes else values, (side, side, 3))
-    cube = reconstruct(picture, folder, encoding)
+    image = np.resize(levels.astype(np.uint8) if are_bytes else values, (side, side, 3))
+    cube = reconstruct(image, folder, encoding)
     logger.info("%s", cube.notes["label"])
     spectra = cube.values.reshape(side**2, -1)[: len(values)].astype(float)
     return _Recovered(cube.wavelengths, spectra, None, np.zeros(len(values), bool))
@@ -140,7 +142,7 @@ def _of_one_camera(readings: Readings, full_scale: float | None) -> Float[np.nda
 
 def _from_calibration(folder: Path, readings: Readings, full_scale: float | None) -> _Recovered:
     about, saved = load_calibration(folder)
-    with naming(folder):
+    with prefix_errors(folder):
         inputs = camera_inputs.table_readings(
             readings, camera_inputs.saved_cameras(about), full_scale
         )

@@ -57,8 +57,8 @@ def report(
         check_replaceable(path, overwrite)
     texts[page] = html
     for path, text in texts.items():
-        with atomic_path(path) as draft:
-            draft.write_text(text, encoding="utf-8")
+        with atomic_path(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
     return Report(page, tables, notices)
 
 

@@ -49,7 +49,7 @@ def training_splits(
     changed = [key for key, value in settings["rgb"].items() if value and value != CLEAN]
     if changed and splits["train"][0].encoding == PAIRED:
         raise InputError(
-            f"the scenes have pictures of their own, so config.data.rgb.{changed[0]} would do "
+            f"the scenes have images of their own, so config.data.rgb.{changed[0]} would do "
             "nothing; pass --config.data.simulate=True too"
         )
     return splits
@@ -112,7 +112,7 @@ def _in_folder(
     stated = {key: value for key, value in stated.items() if value is not None}
     if not isinstance(stated.get("wavelengths", ()), tuple):
         raise InputError("for scenes, wavelengths is (first, last, step), as in a config")
-    # A model of simulated RGB must get the same, whatever pictures lie beside the cubes.
+    # A model of simulated RGB must get the same, whatever images lie beside the cubes.
     forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
     settings = model.config["data"] | {"track": track_setting(model.track)} | stated | forced
     camera = partial(_own_camera, model)

@@ -1,4 +1,4 @@
-"""Make pictures of cubes, and readings of spectra."""
+"""Make images of cubes, and readings of spectra."""
 
 import math
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ class Simulation:
 def simulate(
     source: Cube | Spectra, simulation: Simulation | None = None
 ) -> UInt8[np.ndarray, "... 3"]:
-    """Return the bytes of a cube's picture, or of each spectrum's reading."""
+    """Return the bytes of a cube's image, or of each spectrum's reading."""
     check_unit_range(source.values, "the spectra")
     simulation = simulation or Simulation()
     simulator = simulation.simulator(source.wavelengths)
@@ -98,12 +98,12 @@ def simulate_pictures(
     wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write the picture of one cube as ``out``, or those of any cubes and folders inside it."""
+    """Write the image of one cube as ``out``, or those of any cubes and folders inside it."""
     inputs, out = as_paths(cubes), Path(out)
     compressed = (
         simulation.jpeg if simulation.jpeg is not None else RECIPES[simulation.recipe].quality
     )
-    targets = _name_pictures(inputs, out, ".jpg" if compressed else ".png")
+    targets = _name_images(inputs, out, ".jpg" if compressed else ".png")
     if out.suffix.lower() in _JPEG and not compressed:
         raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a .png")
     for target in targets:
@@ -133,17 +133,17 @@ def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
         plain = simulate(cube, replace(simulation, jpeg=0))
         content = simulation.simulator(cube.wavelengths).compress(plain)
     else:
-        content = images.encode_picture(simulate(cube, simulation), target.suffix)
-    with atomic_path(target) as draft:
-        draft.write_bytes(content)
+        content = images.encode_image(simulate(cube, simulation), target.suffix)
+    with atomic_path(target) as temporary:
+        temporary.write_bytes(content)
 
 
-def _name_pictures(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, SceneFiles]:
+def _name_images(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, SceneFiles]:
     found = [scene for path in inputs for scene in _scenes_in(path)]
     if out.suffix.lower() in images.SUFFIXES and len(found) == 1:
         return {out: found[0]}
     if out.suffix.lower() in (*images.SUFFIXES, *WITH_READINGS) or out.is_file():
-        raise InputError(f"--out is a folder, or for one cube a picture; not {out}")
+        raise InputError(f"--out is a folder, or for one cube an image; not {out}")
     targets = {out / f"{scene.name}{suffix}": scene for scene in found}
     if len(targets) < len(found):
         raise InputError("two cubes have the same name; give them in separate commands")

@@ -24,7 +24,7 @@ from jaxspec.runs import checkpoints, processes
 from jaxspec.runs.workdir import REPORT, claim_workdir
 from jaxspec.spectra.containers import Spectra, describe_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
-from jaxspec.training import journal
+from jaxspec.training import metric_writer
 from jaxspec.training.config import FREE_KEYS, check_config, needs_camera
 from jaxspec.training.loop import train_network
 from jaxspec.workflows.scene_data import training_splits
@@ -82,7 +82,7 @@ def train(
         config=config.to_dict(),
         steps=steps,
         scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
-        sketches={s.cube_hash: list(s.sketch) for s in [*splits["train"], *splits["valid"]]},
+        sketches={s.cube_hash: list(s.fingerprint) for s in [*splits["train"], *splits["valid"]]},
         baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
     )
     network = description.build(config.seed)
@@ -92,7 +92,13 @@ def train(
         config=config.to_dict(),
         data=_identity(config, splits),
         free_keys=FREE_KEYS,
-        outputs=(checkpoints.FOLDER, DESCRIPTION, REPORT, journal.LINES, journal.EVENTS),
+        outputs=(
+            checkpoints.FOLDER,
+            DESCRIPTION,
+            REPORT,
+            metric_writer.LINES,
+            metric_writer.EVENTS,
+        ),
         overwrite=overwrite,
     )
     with processes.by_the_leader(claim):
@@ -115,7 +121,7 @@ def _camera(
     if camera is None and (uses := needs_camera(config)):
         raise InputError(
             f"{uses[0]} needs a known camera, but no one linear camera gives these scenes' "
-            "pictures; go without it, or pass --config.data.simulate=True"
+            "images; go without it, or pass --config.data.simulate=True"
         )
     return camera
 
@@ -146,5 +152,5 @@ def _summary(config: ConfigDict, splits: dict[str, list[Scene]]) -> str:
     simulated = f"simulated ({config.data.rgb.recipe})"
     return (
         f"{counts} {'synthetic ' * first.synthetic}scenes; {describe_bands(first.wavelengths)}; "
-        f"RGB {simulated if first.encoding == SIMULATED else 'from their pictures'}"
+        f"RGB {simulated if first.encoding == SIMULATED else 'from their images'}"
     )

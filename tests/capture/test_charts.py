@@ -22,7 +22,7 @@ def pixels():
 
 
 def expected_readings():
-    return (0.8 * simulated.linear_picture(simulated.classic().values)) ** (1 / 2.2)
+    return (0.8 * simulated.linear_image(simulated.classic().values)) ** (1 / 2.2)
 
 
 def rotated(pixels, degrees):

@@ -64,7 +64,7 @@ def test_a_spoilt_model_folder(run, kind, spoil, message, studio, fitted, tmp_pa
 )
 def test_a_full_disk_gets_one_line_and_leaves_nothing(command, tmp_path):
     spectra = simulated.library()[:40]
-    readings = dict(zip("RGB", simulated.linear_picture(spectra).T, strict=True))
+    readings = dict(zip("RGB", simulated.linear_image(spectra).T, strict=True))
     write_table(tmp_path / "pairs.csv", spectra, readings, simulated.BANDS)
     limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))"
     program = f"{limited}; import jaxspec.cli.main as cli; cli.console()"
@@ -92,9 +92,9 @@ def test_an_interrupted_exchange_of_files_is_undone(failing, tmp_path, monkeypat
     calls = itertools.count()
 
     def replace_both():
-        with atomic_files(tmp_path, last="a") as draft:
+        with atomic_files(tmp_path, last="a") as temporary:
             for name in "ab":
-                (draft / name).write_text("new")
+                (temporary / name).write_text("new")
 
     def rename(source, target, real=Path.rename):
         if next(calls) == failing:

@@ -61,7 +61,7 @@ def test_both_constraints_hold_in_a_model_of_paired_pictures(run, tmp_path, rng)
     run("simulate", "data", "--camera", "nikon_5100", "--out", "data")
     settings = {"steps": 20, "batch_size": 99, "head.equivariant": True, "head.project": True}
     train = "train", "--config", "configs/mlp.py", "--data", "data", *flags(settings)
-    assert "from their pictures" in run(*train, "--workdir", "run")[1]
+    assert "from their images" in run(*train, "--workdir", "run")[1]
     camera = np.array(json.loads(Path("run/model.json").read_text())["camera"]["matrix"])
     rgb = smooth_spectra(rng, (5, 6)) @ camera / 2
     once, twice = (reconstruct(x, "run", "native").values for x in (rgb, 2 * rgb))
@@ -86,7 +86,7 @@ def test_simulate_writes_a_pairs_table(run, tmp_path, rng):
 
 def test_simulate_compresses_once_and_replaces_nothing(run, scene_folder):
     command = "simulate", scene_folder / "test", "--recipe", "ntire2020_real_world", "--out"
-    assert "2 pictures" in run(*command, "rgb")[1]
+    assert "2 images" in run(*command, "rgb")[1]
     run("simulate", scene_folder / "test/scene_2_1.npy", *command[2:], "a.png")
     np.testing.assert_array_equal(Image.open("rgb/scene_2_1.jpg"), Image.open("a.png"))
     assert "--overwrite" in run(*command, "rgb")[2]

@@ -23,7 +23,7 @@ def batch(scenes, size, **settings):
 
 
 @pytest.mark.parametrize("size", [1, 8])
-def test_exposure_scales_the_picture_and_the_cube_together(size, scenes):
+def test_exposure_scales_the_image_and_the_cube_together(size, scenes):
     (rgb, cubes), (_, plain) = batch(scenes, size, exposure=1.0), batch(scenes, size)
     np.testing.assert_allclose(rgb, np.minimum(cubes @ CAMERA.matrix, 1), atol=0.501 / 255)
     factors = np.log2(cubes / plain)
@@ -32,7 +32,7 @@ def test_exposure_scales_the_picture_and_the_cube_together(size, scenes):
     assert 0.5 < factors.max() <= 1
 
 
-def test_cameras_and_noise_change_the_picture_alone(scenes):
+def test_cameras_and_noise_change_the_image_alone(scenes):
     rgb, cubes = batch(scenes, 8, cameras=("nikon_5100",))
     own = np.abs(rgb - cubes @ CAMERA.matrix).max((1, 2, 3)) < 0.501 / 255
     assert 0.3 < own.mean() < 0.7
@@ -42,7 +42,7 @@ def test_cameras_and_noise_change_the_picture_alone(scenes):
     assert 0.016 < deviations.max() < 0.024
 
 
-def test_a_linear_camera_is_found_from_its_pictures_and_no_other_is(scenes, rng):
+def test_a_linear_camera_is_found_from_its_images_and_no_other_is(scenes, rng):
     rgb, spectra = sample_pixels(scenes, 5000, 0)
     np.testing.assert_allclose(fit_simulator(rgb, spectra).matrix, CAMERA.matrix, atol=5e-3)
     assert fit_simulator(rgb ** (1 / 2.2), spectra) is None

@@ -20,7 +20,7 @@ def cube(number):
     return 0.1 + 0.03 * rows + 0.01 * columns + 0.005 * bands + 0.02 * np.sin(number * rows)
 
 
-def picture(number, gain):
+def image(number, gain):
     return (gain * cube(number)[..., [25, 15, 5]]).astype(np.uint8)
 
 
@@ -39,11 +39,9 @@ def ntire2018(root):
     for number, part in {1: "Train1", 2: "Train1", 204: "Train2", 257: "Validate"}.items():
         name, folder = f"BGU_HS_{number:05}", f"NTIRE2018_{part}_"
         save_v73(place(root, folder + "Spectral", f"{name}.mat"), rad=4095 * cube(number))
-        Image.fromarray(picture(number, 250)).save(
-            place(root, folder + "Clean", f"{name}_clean.png")
-        )
+        Image.fromarray(image(number, 250)).save(place(root, folder + "Clean", f"{name}_clean.png"))
         path = place(root, folder + "RealWorld", f"{name}_camera.jpg")
-        Image.fromarray(picture(number, 150)).save(path, quality=98)
+        Image.fromarray(image(number, 150)).save(path, quality=98)
 
 
 def ntire2020(root):
@@ -52,11 +50,9 @@ def ntire2020(root):
         folder = f"NTIRE2020_{'Train' if number < 451 else 'Validation'}_"
         path = place(root, f"{folder}Spectral/{folder}Spectral", f"{name}.mat")
         scipy.io.savemat(path, {"cube": cube(number), "bands": BANDS, "norm_factor": 3.0})
-        Image.fromarray(picture(number, 250)).save(
-            place(root, folder + "Clean", f"{name}_clean.png")
-        )
+        Image.fromarray(image(number, 250)).save(place(root, folder + "Clean", f"{name}_clean.png"))
         path = place(root, folder + "RealWorld", f"{name}_RealWorld.jpg")
-        Image.fromarray(picture(number, 150)).save(path, quality=98)
+        Image.fromarray(image(number, 150)).save(path, quality=98)
 
 
 def arad_1k(root, cubes="spectral"):
@@ -67,7 +63,7 @@ def arad_1k(root, cubes="spectral"):
         )
         path = place(root, f"{part}_{cubes}", f"{name}.mat")
         save_v73(path, cube=cube(number), bands=BANDS, norm_factor=3.0)
-        Image.fromarray(picture(number, 150)).save(
+        Image.fromarray(image(number, 150)).save(
             place(root, f"{part}_RGB", f"{name}.jpg"), quality=98
         )
 
@@ -103,7 +99,7 @@ def test_a_download_loads_with_its_axes_scale_and_splits(write, variant, gain, t
         for scene, number in zip(scenes, numbers[split], strict=True):
             rgb, loaded = scene.open()
             np.testing.assert_allclose(loaded.values, cube(number), rtol=1e-6)
-            np.testing.assert_allclose(255 * rgb, picture(number, gain), atol=4)
+            np.testing.assert_allclose(255 * rgb, image(number, gain), atol=4)
             np.testing.assert_array_equal(loaded.wavelengths, BANDS)
 
 
@@ -119,7 +115,7 @@ def test_unpaired_scenes_are_all_named(tmp_path):
     ntire2018(tmp_path)
     for name in ("BGU_HS_00002.mat", "BGU_HS_00257_clean.png"):
         next(tmp_path.rglob(name)).unlink()
-    with pytest.raises(InputError, match=r"00002 has no cube\s+BGU_HS_00257 has no picture"):
+    with pytest.raises(InputError, match=r"00002 has no cube\s+BGU_HS_00257 has no image"):
         load(tmp_path, "ntire2018_clean")
     assert len(load(tmp_path, simulate=True)["test"]) == 1
 
@@ -131,9 +127,9 @@ def test_training_scenes_never_stand_in_for_the_official_test(tmp_path):
     assert [len(scenes) for scenes in load(tmp_path).values()] == [2, 1, 0]
 
 
-def test_simulate_takes_a_download_and_spares_its_pictures(run, tmp_path):
+def test_simulate_takes_a_download_and_spares_its_images(run, tmp_path):
     ntire2018(tmp_path / "old")
-    assert "4 pictures" in run("simulate", "old", "--out", "rgb")[1]
+    assert "4 images" in run("simulate", "old", "--out", "rgb")[1]
     green = np.asarray(Image.open("rgb/BGU_HS_00001.png"))[..., 1]
     np.testing.assert_allclose(green, 254 * cube(1)[..., 15], atol=2)
     arad_1k(tmp_path / "new")

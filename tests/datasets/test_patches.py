@@ -9,7 +9,7 @@ from jaxspec.spectra.recipes import SIMULATED
 
 
 def numbered_scene(height, width):
-    """Every pixel holds its own index, in the picture and in the cube."""
+    """Every pixel holds its own index, in the image and in the cube."""
     values = np.arange(height * width, dtype=np.float32).reshape(height, width, 1).repeat(3, 2)
     cube = Cube(values, np.array([400.0, 500.0, 600.0]))
     size = height, width
@@ -17,10 +17,10 @@ def numbered_scene(height, width):
 
 
 @pytest.mark.parametrize(("flips", "distinct"), [(False, 6), (True, 48)])
-def test_every_crop_is_drawn_with_picture_and_cube_aligned(flips, distinct):
-    pictures, cubes = PatchSampler([numbered_scene(4, 5)], 600, 3, 0, flips).batch(0)
-    np.testing.assert_array_equal(pictures, cubes)
-    assert len(np.unique(pictures, axis=0)) == distinct
+def test_every_crop_is_drawn_with_image_and_cube_aligned(flips, distinct):
+    images, cubes = PatchSampler([numbered_scene(4, 5)], 600, 3, 0, flips).batch(0)
+    np.testing.assert_array_equal(images, cubes)
+    assert len(np.unique(images, axis=0)) == distinct
 
 
 def test_a_batch_depends_on_seed_and_step_alone():

@@ -87,7 +87,7 @@ def test_free_disk_is_checked_before_anything_is_written(folder, monkeypatch):
     assert not list(folder.parent.glob("cache/*"))
 
 
-def test_a_cubes_own_picture_is_used_but_not_mixed_with_simulated_ones(folder):
+def test_a_cubes_own_image_is_used_but_not_mixed_with_simulated_ones(folder):
     Image.new("RGB", (18, 14), (255, 51, 0)).save(folder / "scene_0_0_clean.png")
     scenes = load(folder)
     assert [scene.encoding for scene in scenes] == [PAIRED, SIMULATED]
@@ -97,7 +97,7 @@ def test_a_cubes_own_picture_is_used_but_not_mixed_with_simulated_ones(folder):
     assert load(folder, Preparation((400, 700, 10), simulate=True))[0].encoding == SIMULATED
 
 
-def test_a_transposed_picture_is_named(folder):
+def test_a_transposed_image_is_named(folder):
     Image.new("RGB", (14, 18), "red").save(folder / "scene_0_0.png")
     with pytest.raises(InputError, match=r"scene_0_0: .*14x18, is transposed"):
         load(folder)
@@ -111,7 +111,7 @@ def test_a_copy_in_another_split_is_refused(folder):
 
 
 @pytest.mark.parametrize("form", ["{split}/{kind}", "{kind}/{split}", "{split}_{kind}"])
-def test_pictures_in_a_folder_of_their_own_pair_by_name_and_split(form, tmp_path):
+def test_images_in_a_folder_of_their_own_pair_by_name_and_split(form, tmp_path):
     for split in ("train", "test"):
         cubes = write_scenes(tmp_path / form.format(split=split, kind="cubes"), 5)
         (rgb := tmp_path / form.format(split=split, kind="RGB")).mkdir(parents=True)
@@ -120,26 +120,26 @@ def test_pictures_in_a_folder_of_their_own_pair_by_name_and_split(form, tmp_path
     splits = layout.find_splits(tmp_path, SETTINGS)
     assert {split: len(scenes) for split, scenes in splits.items()} == {"train": 5, "test": 5}
     for scene in splits["test"]:
-        assert scene.picture == rgb / f"{scene.cube.stem.title()}.png"
+        assert scene.image == rgb / f"{scene.cube.stem.title()}.png"
 
 
 def test_every_faulty_scene_is_named_at_once(tmp_path):
     folder = write_scenes(tmp_path / "data", 6, size=(16, 16))
     paths = sorted(folder.glob("*.npy"))
     for index, path in enumerate(paths):
-        picture = (255 * np.load(path)[..., [5, 3, 1]]).astype(np.uint8)
-        spoilt = {0: picture.swapaxes(0, 1), 3: np.roll(picture, 5, 0), 4: picture[..., ::-1]}
-        Image.fromarray(spoilt.get(index, picture)).save(path.with_suffix(".png"))
+        image = (255 * np.load(path)[..., [5, 3, 1]]).astype(np.uint8)
+        spoilt = {0: image.swapaxes(0, 1), 3: np.roll(image, 5, 0), 4: image[..., ::-1]}
+        Image.fromarray(spoilt.get(index, image)).save(path.with_suffix(".png"))
     paths[1].write_bytes(paths[1].read_bytes()[:500])
     np.save(paths[2], 100 * np.load(paths[2]))
     with pytest.raises(InputError) as refusal:
         load(folder)
     faults = [
-        "0_0: its picture is transposed",
+        "0_0: its image is transposed",
         "0_1.npy is damaged or cut short",
         "0_2.npy has values up to",
     ]
-    faults += ["0_3: its picture does not resemble", "0_4: its picture has red and blue"]
+    faults += ["0_3: its image does not resemble", "0_4: its image has red and blue"]
     for line, fault in zip(str(refusal.value).splitlines(), faults, strict=True):
         assert fault in line
 

@@ -39,7 +39,7 @@ def test_a_tiff_keeps_its_values_and_profile_whatever_its_alpha(pixels, planes, 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_pictures_are_turned_as_pillow_turns_them(suffix, orientation, tmp_path):
+def test_images_are_turned_as_pillow_turns_them(suffix, orientation, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(BYTES[..., :3]).save(path := tmp_path / f"a.{suffix}", exif=exif)
@@ -70,7 +70,7 @@ def test_what_is_not_rgb_is_refused(mode, suffix, message, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp"])
-def test_a_picture_cut_short_is_refused(suffix, tmp_path):
+def test_an_image_cut_short_is_refused(suffix, tmp_path):
     Image.fromarray(np.tile(BYTES[..., :3], (8, 8, 1))).save(path := tmp_path / f"a.{suffix}")
     path.write_bytes(path.read_bytes()[: -path.stat().st_size // 5])
     with pytest.raises(InputError, match="cut short"):

@@ -45,7 +45,7 @@ def test_the_interval_covers_nine_tenths_of_unseen_chips(rng):
 
 def test_too_few_colours_are_refused():
     spectra = simulated.classic()
-    pairs = Pairs(spectra, {"a": simulated.linear_picture(spectra.values)})
+    pairs = Pairs(spectra, {"a": simulated.linear_image(spectra.values)})
     with pytest.raises(InputError, match="but there are 6"):
         fit_calibration(rows(pairs, np.arange(24) % 6))
 

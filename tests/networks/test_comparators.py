@@ -7,7 +7,7 @@ import pytest
 
 from jaxspec.errors import InputError
 from jaxspec.networks.build import build_network, parameter_count
-from jaxspec.networks.shares import run_shared
+from jaxspec.networks.spatial_sharding import run_shared
 from jaxspec.runs.configs import load_config
 from jaxspec.training.config import check_config
 from tests.networks.comparing import apply, assert_close, shaken, weights_of

@@ -11,7 +11,7 @@ from jaxspec.networks import drnda
 from jaxspec.networks.build import build_network, parameter_count
 from jaxspec.networks.drnda import DRNDA, Architecture
 from jaxspec.networks.layers import Compute
-from jaxspec.networks.shares import run_shared
+from jaxspec.networks.spatial_sharding import run_shared
 from jaxspec.runs.configs import load_config
 from tests.networks.comparing import apply, assert_close, shaken, weights_of
 from tests.references import drnda as reference
@@ -80,7 +80,7 @@ def test_fast_paths_match_the_plain_one_in_value_and_gradient(rng):
 
 
 @pytest.mark.parametrize("height", [16, 19])
-def test_a_picture_shared_between_devices_gives_the_same(height, rng):
+def test_an_image_shared_between_devices_gives_the_same(height, rng):
     arch, compute = replace(NARROW, drbs=0, drabs=1), Compute(cpu_convolutions=True, rolled=True)
     network, image = (
         shaken(DRNDA(3, 5, arch, compute, rng), rng),

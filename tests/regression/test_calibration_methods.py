@@ -3,22 +3,24 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import gamma, kv
 
+from jaxspec.registry import METHODS
 from jaxspec.regression import kernel, linear
+from jaxspec.regression.methods import fit_method
 from jaxspec.regression.readings import Examples, encode, estimate_gamma, group_duplicates
-from jaxspec.regression.selection import METHODS, select
+from jaxspec.regression.selection import select
 from tests import photographs as simulated
 
 
 @pytest.fixture(scope="module")
 def examples():
     y = simulated.library()
-    return Examples(simulated.linear_picture(y), y, group_duplicates(y))
+    return Examples(simulated.linear_image(y), y, group_duplicates(y))
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", list(METHODS))
 def test_every_method_predicts_unseen_colours(name, examples):
     held = examples.groups % 4 == 0
-    predicted = METHODS[name](examples.rows(~held))(examples.x[held])
+    predicted = fit_method(name, examples.rows(~held))(examples.x[held])
     guess = simulated.rmse(examples.y.mean(0), examples.y[held])
     assert simulated.rmse(predicted, examples.y[held]) < guess / 3
 
@@ -26,7 +28,7 @@ def test_every_method_predicts_unseen_colours(name, examples):
 @pytest.mark.parametrize("fit", [linear.fit_pseudo_inverse, linear.fit_pca, linear.fit_wiener])
 def test_linear_methods_recover_spectra_of_three_dimensions(fit, rng):
     y = rng.random((400, 3)) @ simulated.classic().values[12:15]
-    x = simulated.linear_picture(y)
+    x = simulated.linear_image(y)
     np.testing.assert_allclose(fit(Examples(x, y, np.arange(400)))(x), y, atol=0.01)
 
 
@@ -52,7 +54,7 @@ def test_the_kernels_leave_one_out_equals_refitting_with_materns_formula(example
 def test_the_shape_kernel_reaches_colours_brighter_than_it_saw(examples):
     dark = examples._replace(x=0.4 * examples.x, y=0.4 * examples.y)
     plain, shape = (
-        simulated.rmse(METHODS[name](dark)(examples.x), examples.y)
+        simulated.rmse(fit_method(name, dark)(examples.x), examples.y)
         for name in ("kernel", "shape-kernel")
     )
     assert shape < 0.75 * plain
@@ -63,7 +65,7 @@ def test_duplicates_do_not_flatter_cross_validation(rng):
     errors = []
     for spectra in (y, np.tile(y, (4, 1)) + rng.normal(0, 0.001, (96, 16))):
         selection = select(
-            Examples(simulated.linear_picture(spectra), spectra, group_duplicates(spectra)),
+            Examples(simulated.linear_image(spectra), spectra, group_duplicates(spectra)),
             "kernel",
         )
         errors.append(simulated.rmse(selection.held_out["kernel"], spectra))

@@ -20,7 +20,7 @@ def float64():
 
 def minimise(solver, objective, start, trials):
     """Returns the last point, and how many trials were rejected."""
-    point, step, rejected = jnp.asarray(start), jax.jit(partial(solver.step, objective)), 0
+    point, step, rejected = jnp.asarray(start), jax.jit(partial(solver.try_step, objective)), 0
     error, memory = objective(point), solver.first_memory(jax.grad(objective)(point))
     for _ in range(trials):
         trial = step(point, error, memory)
@@ -75,7 +75,7 @@ def test_scg_leaves_a_direction_along_which_float32_shows_no_gain():
     solver, point = ScaledConjugateGradient(), jnp.array([1e-5, 1], jnp.float32)
     memory = solver.first_memory(2 * point)._replace(p=jnp.array([1, 0], jnp.float32))
     for _ in range(3):
-        trial = solver.step(objective, point, objective(point), memory)
+        trial = solver.try_step(objective, point, objective(point), memory)
         point, memory = trial.weights if trial.accepted else point, trial.memory
     assert abs(point[1]) < 0.6
 

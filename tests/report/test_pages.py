@@ -10,8 +10,8 @@ from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.report import viewer
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows.calibrate import calibrate
-from jaxspec.workflows.look import render, view
 from jaxspec.workflows.reconstruct import Reconstruction
+from jaxspec.workflows.visualize import render, view
 from tests import photographs as simulated
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -35,7 +35,7 @@ def page():
 
 def canvas(page):
     read = "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
-    return np.reshape(page.eval_on_selector("#picture", read), (4, 6, 4))[..., :3]
+    return np.reshape(page.eval_on_selector("#image", read), (4, 6, 4))[..., :3]
 
 
 def test_the_viewer(page, tmp_path):
@@ -54,7 +54,7 @@ def test_the_viewer(page, tmp_path):
     page.check("#clipped")
     assert np.argwhere((canvas(page) == [255, 0, 255]).all(2)).tolist() == [[3, 0]]
 
-    box = page.locator("#picture").bounding_box()
+    box = page.locator("#image").bounding_box()
 
     def move(column, row):
         page.mouse.move(
@@ -83,9 +83,7 @@ def test_the_page_of_a_large_cube_stays_under_30_mb(shape):
 
 def test_names_stay_text_in_the_report(page, tmp_path):
     spectra = replace(simulated.classic(), names=(MARKUP,) * 24)
-    calibrate(
-        Pairs(spectra, {"a": simulated.linear_picture(spectra.values)}), tmp_path / "m", "pca"
-    )
+    calibrate(Pairs(spectra, {"a": simulated.linear_image(spectra.values)}), tmp_path / "m", "pca")
     page.goto((tmp_path / "m/report.html").as_uri())
     assert page.locator("img").count() == 0
     assert page.locator("figcaption b").all_inner_texts() == [MARKUP] * (8 + 24)

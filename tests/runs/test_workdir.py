@@ -66,16 +66,19 @@ def test_two_runs_cannot_share_a_workdir(tmp_path):
 
 
 def test_only_the_other_shards_of_a_run_may_join_it(tmp_path):
-    with claim_workdir(tmp_path, **RUN, shard=(0, 2)), atomic_path(tmp_path / "result/a") as draft:
-        draft.write_text("being written")
+    with (
+        claim_workdir(tmp_path, **RUN, shard=(0, 2)),
+        atomic_path(tmp_path / "result/a") as temporary,
+    ):
+        temporary.write_text("being written")
         claim(tmp_path, shard=(1, 2))
-        assert draft.exists()
+        assert temporary.exists()
         for shard in [(0, 2), (1, 3), (0, 1)]:
             with pytest.raises(InputError, match="another run"):
                 claim(tmp_path, shard=shard)
-    draft.write_text("left by a kill")
+    temporary.write_text("left by a kill")
     claim(tmp_path, shard=(1, 3))
-    assert not draft.exists()
+    assert not temporary.exists()
 
 
 @pytest.mark.parametrize(
@@ -89,8 +92,8 @@ def test_unreadable_records(tmp_path, text, cure):
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     def fail():
-        with atomic_path(tmp_path / "file") as draft:
-            draft.write_text("half")
+        with atomic_path(tmp_path / "file") as temporary:
+            temporary.write_text("half")
             raise KeyboardInterrupt
 
     (tmp_path / "file").write_text("old")

@@ -31,26 +31,26 @@ def test_clean_rgb_truncates_and_clips(rng):
 def test_the_real_world_has_the_toolkits_level_and_noise(rng):
     simulator = Simulator.of(VISIBLE, REAL_WORLD, jpeg=0)
     assert simulator.matrix.sum(0) * 255 * 256 == pytest.approx([65535] * 3)
-    linear, picture = REDDISH[0, 0] @ simulator.matrix, readings(simulator(REDDISH, rng))
-    np.testing.assert_allclose(picture.mean((0, 1)), linear, rtol=3e-3)
+    linear, image = REDDISH[0, 0] @ simulator.matrix, readings(simulator(REDDISH, rng))
+    np.testing.assert_allclose(image.mean((0, 1)), linear, rtol=3e-3)
     # Where the mosaic has red, that channel is not interpolated.
     electrons = 5000 * linear[0] / linear[1]
     expected = linear[0] * np.sqrt(electrons + 100**2) / electrons
-    assert picture[2:-2:2, 2:-2:2, 0].std() == pytest.approx(expected, rel=0.06)
+    assert image[2:-2:2, 2:-2:2, 0].std() == pytest.approx(expected, rel=0.06)
 
 
 @pytest.mark.parametrize("light", [0.2, 1.0])
 def test_arad_1k_exposes_to_mid_grey_after_shot_noise(light, rng):
     simulator = Simulator.of(VISIBLE, ARAD_1K, jpeg=0)
-    green = readings(picture := simulator(light * REDDISH, rng))[..., 1]
-    assert readings(picture).mean() == pytest.approx(0.18, rel=3e-3)
+    green = readings(image := simulator(light * REDDISH, rng))[..., 1]
+    assert readings(image).mean() == pytest.approx(0.18, rel=3e-3)
     electrons = 750 * light * REDDISH[0, 0] @ simulator.matrix[:, 1]
     assert green.std() / green.mean() == pytest.approx(electrons**-0.5, rel=0.03)
 
 
 def test_a_part_is_exposed_as_its_whole_scene(rng):
-    picture = Simulator.of(VISIBLE, ARAD_1K)(REDDISH, rng, mean=2 * REDDISH[0, 0])
-    assert readings(picture).mean() == pytest.approx(0.09, rel=0.02)
+    image = Simulator.of(VISIBLE, ARAD_1K)(REDDISH, rng, mean=2 * REDDISH[0, 0])
+    assert readings(image).mean() == pytest.approx(0.09, rel=0.02)
 
 
 @pytest.mark.parametrize(("recipe", "quality"), [(REAL_WORLD, 80), (ARAD_1K, 70)])
@@ -65,7 +65,7 @@ def test_jpeg_is_that_of_another_library(recipe, quality):
 def test_a_light_and_noise(rng):
     camera, light = colour_tables.camera("nikon_5100"), colour_tables.illuminant("A")
     curves = camera.resample(VISIBLE).values * light.resample(VISIBLE).values
-    picture = readings(Simulator.of(VISIBLE, camera=camera, light=light, noise=0.02)(REDDISH, rng))
+    image = readings(Simulator.of(VISIBLE, camera=camera, light=light, noise=0.02)(REDDISH, rng))
     expected = curves @ REDDISH[0, 0] / curves.sum(1) * 255 / 256
-    np.testing.assert_allclose(picture.mean((0, 1)), expected, atol=5e-4)
-    np.testing.assert_allclose(picture.std((0, 1)), 0.02, rtol=0.02)
+    np.testing.assert_allclose(image.mean((0, 1)), expected, atol=5e-4)
+    np.testing.assert_allclose(image.std((0, 1)), 0.02, rtol=0.02)

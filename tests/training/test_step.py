@@ -11,7 +11,7 @@ from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import on_cpu
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
-from jaxspec.training.step import Division, make_step, start_state
+from jaxspec.training.step import BatchSharding, make_step, start_state
 
 
 def loss_of(camera=None, **changes):
@@ -27,7 +27,7 @@ def test_a_step_descends_the_whole_batchs_mrae_and_donates_its_state(size, limit
     kernel, bias = np.array(weights["kernel"][0, 0]), np.array(weights["bias"])
     x, y = (rng.random((6, size, size, channels), np.float32) for channels in (3, 4))
     optimizer = optax.sgd(1.0)
-    division = Division.of(6, size, limit)
+    division = BatchSharding.of(6, size, limit)
     assert division.mesh.size == devices or not on_cpu()
     old = start_state(weights, optimizer, division)
     new, loss = make_step(graph, optimizer, loss_of(loss_floor=0.3), division)(old, x, y)
@@ -41,8 +41,8 @@ def test_a_step_descends_the_whole_batchs_mrae_and_donates_its_state(size, limit
 
 
 def test_microbatches_divide_the_batch():
-    assert [Division.of(12, 8, limit).microbatch for limit in (1, 5, 12, 99)] == [1, 4, 12, 12]
-    assert Division.of(12, 4096, None).microbatch == 1
+    assert [BatchSharding.of(12, 8, limit).microbatch for limit in (1, 5, 12, 99)] == [1, 4, 12, 12]
+    assert BatchSharding.of(12, 4096, None).microbatch == 1
 
 
 def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng):
@@ -50,7 +50,7 @@ def test_the_gpus_step_computes_in_bfloat16_around_float32_ends(monkeypatch, rng
     settings = {"precision": "bfloat16", "network.drbs": "0", "network.drabs": "1"}
     config = load_config("configs/drnda.py:paper", settings)
     graph, weights = nnx.split(build_network(config.to_dict(), 31, rng))
-    optimizer, division = optax.sgd(1.0), Division.of(1, 8, None)
+    optimizer, division = optax.sgd(1.0), BatchSharding.of(1, 8, None)
     state = start_state(nnx.to_pure_dict(weights), optimizer, division)
     batch = (np.ones((1, 8, 8, channels), np.float32) for channels in (3, 31))
     traced = make_step(graph, optimizer, loss_of(), division).trace(state, *batch)
@@ -87,7 +87,7 @@ def test_averaged_weights_follow_those_of_plain_descent(rng):
     graph, state = nnx.split(Conv(3, 4, 1, Compute(), rng))
     weights = jax.device_get(nnx.to_pure_dict(state))
     batch = [rng.random((2, 2, 2, channels), np.float32) for channels in (3, 4)]
-    optimizer, division = optax.sgd(0.1), Division.of(2, 2, None)
+    optimizer, division = optax.sgd(0.1), BatchSharding.of(2, 2, None)
     plain, averaged = (start_state(weights, optimizer, division, one) for one in (False, True))
     steps = [make_step(graph, optimizer, loss_of(), division, decay) for decay in (0.0, 0.3)]
     expected = weights["bias"]

@@ -40,7 +40,7 @@ def test_a_painting_is_recovered(studio):
 @pytest.mark.parametrize("method", ["auto", "polynomial", "pca"])
 def test_a_saved_model_is_the_fitted_one(method, tmp_path, rng):
     spectra = simulated.library()[:40]
-    readings = dict(zip("RGB", 255 * simulated.linear_picture(spectra).T, strict=True))
+    readings = dict(zip("RGB", 255 * simulated.linear_image(spectra).T, strict=True))
     table = write_table(tmp_path / "pairs.csv", spectra, readings, simulated.BANDS)
     fitted, x = calibrate(table, tmp_path / "model", method).model, rng.random((20, 3))
     for saved, original in zip(
@@ -100,13 +100,13 @@ def test_a_flat_field_removes_uneven_light(studio, tmp_path):
         "card": np.full_like(painting(), 0.9),
         "object": painting(),
     }
-    chart, card, picture = (
+    chart, card, image = (
         save_photo(tmp_path / f"{n}.png", photograph(s, exposure=light)) for n, s in scenes.items()
     )
     errors = []
     for name, flats in {"with": {"camera": card}, "without": {}}.items():
         calibrate(plan(chart, studio / "chart.csv", flats=flats), tmp_path / name, "wiener")
-        errors.append(rmse(reconstruct(picture, tmp_path / name).values, painting()))
+        errors.append(rmse(reconstruct(image, tmp_path / name).values, painting()))
     assert errors[0] < 0.04 < 0.06 < errors[1]
     with pytest.raises(InputError, match="its flat field is 800x600"):
         reconstruct(np.zeros((5, 5, 3)), tmp_path / "with")
@@ -115,7 +115,7 @@ def test_a_flat_field_removes_uneven_light(studio, tmp_path):
 def test_raw_files_are_developed_alike_and_their_exposure_corrected(studio, tmp_path):
     def shoot(name, scene, seconds):
         return simulated.save_dng(
-            tmp_path / name, 8 * seconds * simulated.linear_picture(scene), seconds
+            tmp_path / name, 8 * seconds * simulated.linear_image(scene), seconds
         )
 
     calibrate(

@@ -56,10 +56,10 @@ def test_a_calibration_joins_a_model_of_scenes(calibrations, studio, fitted, tmp
         reconstruct(photo, [calibrations[0], fitted], "srgb", **options)
 
 
-def test_a_per_pixel_run_reads_a_table_as_it_does_a_picture(fitted, trained, tmp_path):
+def test_a_per_pixel_run_reads_a_table_as_it_does_an_image(fitted, trained, tmp_path):
     (table := tmp_path / "a.csv").write_text("id,R,G,B\na,110,90,60\nb,40,90,160\n")
-    picture = np.uint8([[[110, 90, 60], [40, 90, 160]]])
+    image = np.uint8([[[110, 90, 60], [40, 90, 160]]])
     spectra = reconstruct_table(table, fitted, encoding="native").values
-    np.testing.assert_allclose(spectra, reconstruct(picture, fitted, "native").values[0], 1e-5)
+    np.testing.assert_allclose(spectra, reconstruct(image, fitted, "native").values[0], 1e-5)
     with pytest.raises(InputError, match="not tables"):
         reconstruct_table(table, trained, encoding="native")

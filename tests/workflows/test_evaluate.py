@@ -88,7 +88,7 @@ def mrae_by_hand(scene_folder, predict, gain=1.0, inside=np.s_[:], **exposure):
 
 
 def predictor(model, **options):
-    return lambda picture: reconstruct(picture, model, "native", **options).values
+    return lambda image: reconstruct(image, model, "native", **options).values
 
 
 def test_an_ensemble_of_different_kinds_is_the_mean_of_their_cubes(trained, fitted, scene_folder):

@@ -29,7 +29,7 @@ def tiny(**changes):
     return load_config("configs/drnda.py:small", TINY | changes)
 
 
-def journal(workdir):
+def logged_metrics(workdir):
     return [json.loads(line) for line in (workdir / "metrics.jsonl").read_text().splitlines()]
 
 
@@ -38,7 +38,7 @@ def final_state(workdir):
 
 
 def test_training_learns_and_records(trained):
-    lines = journal(trained)
+    lines = logged_metrics(trained)
     assert [line["step"] for line in lines] == [1, 10, 20, 30, 40, 50, 60]
     assert lines[-1]["loss"] < 0.75 * lines[0]["loss"]
     errors = {line["step"]: line["valid_mrae"] for line in lines if "valid_mrae" in line}
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, scene_folder, tmp_pat
     assert "resuming after step" in output
     for resumed, unbroken in zip(final_state(tmp_path), final_state(trained), strict=True):
         np.testing.assert_array_equal(resumed, unbroken)
-    steps = [line["step"] for line in journal(tmp_path)]
+    steps = [line["step"] for line in logged_metrics(tmp_path)]
     assert steps == sorted(set(steps))
 
 
@@ -85,8 +85,10 @@ def test_a_run_on_two_devices_resumes_on_one(tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jax, "local_device_count", lambda: 1)
         train(config, tmp_path / "one", tmp_path / "scenes")
-    assert [line["step"] for line in journal(tmp_path / "one")] == [1, 2, 4]
-    for one, two in zip(journal(tmp_path / "one"), journal(tmp_path / "two"), strict=True):
+    assert [line["step"] for line in logged_metrics(tmp_path / "one")] == [1, 2, 4]
+    for one, two in zip(
+        logged_metrics(tmp_path / "one"), logged_metrics(tmp_path / "two"), strict=True
+    ):
         assert one["loss"] == pytest.approx(two["loss"], rel=1e-4)
 
 
@@ -113,8 +115,8 @@ def two_processes(settings, workdir, data):
             process.kill()
 
 
-def assert_same_journal(first, second):
-    for one, two in zip(journal(first), journal(second), strict=True):
+def assert_same_metrics(first, second):
+    for one, two in zip(logged_metrics(first), logged_metrics(second), strict=True):
         for metric in set(one) & {"step", "loss", "valid_mrae"}:
             assert one[metric] == pytest.approx(two[metric], rel=1e-4 if on_cpu() else 1e-2)
 
@@ -125,9 +127,9 @@ def test_two_processes_train_as_one_does(tmp_path):
     with two_processes(settings, tmp_path / "two", tmp_path / "scenes") as both:
         train(tiny(**settings), tmp_path / "one", tmp_path / "scenes")
         assert [process.wait(300) for process in both] == [0, 0]
-    assert_same_journal(tmp_path / "one", tmp_path / "two")
+    assert_same_metrics(tmp_path / "one", tmp_path / "two")
     again = train(tiny(**settings), tmp_path / "two", tmp_path / "scenes")
-    assert again.valid_mrae == journal(tmp_path / "two")[-1]["valid_mrae"]
+    assert again.valid_mrae == logged_metrics(tmp_path / "two")[-1]["valid_mrae"]
     assert load_model(tmp_path / "two").step == 4
 
 
@@ -144,7 +146,7 @@ def test_two_processes_stop_together_and_resume_on_one_device(tmp_path, monkeypa
     monkeypatch.setattr(jax, "local_device_count", lambda: 1)
     for workdir in ("one", "two"):
         train(tiny(**settings), tmp_path / workdir, tmp_path / "scenes")
-    assert_same_journal(tmp_path / "one", tmp_path / "two")
+    assert_same_metrics(tmp_path / "one", tmp_path / "two")
 
 
 def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_folder, tmp_path):
@@ -156,7 +158,7 @@ def test_a_finished_run_is_left_alone_and_changes_are_refused(trained, scene_fol
     write_scenes(moved / "train", 1, seed=9)
     with pytest.raises(InputError, match="train/scene_9_0 is new"):
         train(tiny(), workdir, moved)
-    assert journal(workdir) == journal(trained)
+    assert logged_metrics(workdir) == logged_metrics(trained)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_at_the_last_good_checkpoint(
@@ -165,8 +167,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_at_the_last_good_checkpoint(
     healthy = PatchSampler.batch
 
     def spoilt(sampler, step):
-        pictures, cubes = healthy(sampler, step)
-        return pictures * np.nan if step == 24 else pictures, cubes
+        images, cubes = healthy(sampler, step)
+        return images * np.nan if step == 24 else images, cubes
 
     monkeypatch.setattr(PatchSampler, "batch", spoilt)
     with pytest.raises(DivergedError, match=r"not finite at step 25.*step 20 is kept"):

@@ -1,4 +1,4 @@
-"""A cube stored as a folder of numbered grey pictures, one a band, as CAVE's are."""
+"""A cube stored as a folder of numbered grey images, one a band, as CAVE's are."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
-from jaxspec.io import images, limits
+from jaxspec.io import images as image_files
+from jaxspec.io import limits
 from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored
 from jaxspec.spectra.containers import wavelength_range
 
@@ -21,11 +22,11 @@ _CAVE_ENDING, _CAVE_BANDS = "_ms_01", wavelength_range(400, 700, 10)
 
 
 def band_files(folder: Path) -> dict[float, Path]:
-    """Return the folder's series of numbered pictures in order, or nothing if it has none."""
+    """Return the folder's series of numbered images in order, or nothing if it has none."""
     series: dict[tuple[str, str], list[tuple[float, Path]]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         match = _IN_NM.fullmatch(path.stem) or _NUMBERED.fullmatch(path.stem)
-        if match and path.suffix.lower() in images.SUFFIXES and not path.name.startswith("."):
+        if match and path.suffix.lower() in image_files.SUFFIXES and not path.name.startswith("."):
             series[match[1].lower(), path.suffix.lower()].append((float(match[2]), path))
     found = [files for files in series.values() if len(files) >= FEWEST_BANDS]
     if len(found) > 1 or any(len(dict(files)) < len(files) for files in found):
@@ -34,7 +35,7 @@ def band_files(folder: Path) -> dict[float, Path]:
 
 
 def innermost(folder: Path) -> Path:
-    """Return the folder of the pictures, which an archive may have put inside another."""
+    """Return the folder of the images, which an archive may have put inside another."""
     inner = folder / folder.resolve().name
     return inner if inner.is_dir() and not band_files(folder) else folder
 
@@ -49,13 +50,13 @@ def read(folder: Path) -> Stored:
     """Read every band. There are wavelengths if the files are named by them, or are CAVE's."""
     files = band_files(folder)
     numbers, paths = list(files), list(files.values())
-    # A camera's own count of its pictures goes up by one.
+    # A camera's own count of its images goes up by one.
     is_count = set(np.diff(numbers)) == {1} and not _IN_NM.fullmatch(paths[0].stem)
     wavelengths = np.array(numbers) if numbers[0] >= _SHORTEST_NM and not is_count else None
     if numbers[0] < _SHORTEST_NM:
         expected = range(min(int(numbers[0]), 1), len(numbers) + 1)
         if missing := [n for n, found in zip(expected, numbers, strict=False) if n != found]:
-            raise InputError(f"{folder} has no picture for band {missing[0]}")
+            raise InputError(f"{folder} has no image for band {missing[0]}")
     first = _read_band(paths[0])
     limits.check_memory(folder, first.nbytes * len(paths))
     values = np.empty((len(paths), *first.shape), first.dtype)
@@ -65,12 +66,12 @@ def read(folder: Path) -> Stored:
             raise InputError(f"{path} differs in size or bit depth from {paths[0].name}")
         values[index] = band
     if paths[0].stem.endswith(_CAVE_ENDING) and len(paths) == len(_CAVE_BANDS):
-        return Stored(np.moveaxis(values, 0, -1), _CAVE_BANDS, images.full_scale(values))
+        return Stored(np.moveaxis(values, 0, -1), _CAVE_BANDS, image_files.full_scale(values))
     return Stored(np.moveaxis(values, 0, -1), wavelengths)
 
 
 def _read_band(path: Path) -> Shaped[np.ndarray, "height width"]:
-    pixels = images.read_image(path).pixels
+    pixels = image_files.read_image(path).pixels
     if pixels.ndim == 2:
         return pixels
     if np.any(pixels != pixels[..., :1]):

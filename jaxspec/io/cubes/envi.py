@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from spectral.io import envi
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io import limits
 from jaxspec.io.cubes.stored import Stored, from_labels, in_nm
 from jaxspec.io.cubes.strips import Write, appending
@@ -52,7 +52,7 @@ def shape(path: Path) -> tuple[int, ...]:
 
 def read(path: Path) -> Stored:
     """Map the values. Without a stated byte order they are little-endian, as cameras write them."""
-    with blaming(path, "an ENVI header"):
+    with wrap_read_errors(path, "an ENVI header"):
         header = {"byte order": 0, **_read_header(path)}
         if missing := [key for key in _NEEDED if key not in header]:
             raise InputError(f"{path} does not state its {missing[0]}; add that line")

@@ -19,7 +19,7 @@ def names_cube(path: Path) -> bool:
 
 
 def holds_cube(path: Path) -> bool:
-    """Say whether a file that lies among pictures is a cube."""
+    """Say whether a file that lies among images is a cube."""
     reader = FORMATS.get(path.suffix.lower())
     return tiff.holds_cube(path) if reader is tiff else reader is not None
 

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import scipy.io
 
-from jaxspec.errors import blaming
+from jaxspec.errors import wrap_read_errors
 from jaxspec.io.cubes import variables
 from jaxspec.io.cubes.stored import Stored
 from jaxspec.io.cubes.strips import Write
@@ -39,7 +39,7 @@ def read(path: Path) -> Stored:
         with h5py.File(path) as file:
             return file[name][()].T  # MATLAB is column-major.
 
-    with blaming(path, _KIND):
+    with wrap_read_errors(path, _KIND):
         stored = variables.read(path, _variables(path), load)
     # Plain h5py writes no such header, and its users seldom reverse the axes as MATLAB does.
     with path.open("rb") as file:
@@ -79,7 +79,7 @@ def writer(
 
 
 def _variables(path: Path) -> dict[str, variables.Variable]:
-    with blaming(path, _KIND):
+    with wrap_read_errors(path, _KIND):
         if not h5py.is_hdf5(path):
             return {
                 name: variables.Variable(size, np.dtype(kind).itemsize)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.errors import blaming
+from jaxspec.errors import wrap_read_errors
 from jaxspec.io.cubes.stored import Stored
 from jaxspec.io.cubes.strips import Write, appending
 from jaxspec.spectra.containers import Wavelengths
@@ -20,7 +20,7 @@ def shape(path: Path) -> tuple[int, ...]:
 
 def read(path: Path) -> Stored:
     """Map the values. Nothing is unpickled."""
-    with blaming(path, "a .npy array of numbers"):
+    with wrap_read_errors(path, "a .npy array of numbers"):
         return Stored(np.lib.format.open_memmap(path, mode="r"))
 
 

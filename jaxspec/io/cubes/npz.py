@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from jaxspec.errors import blaming
+from jaxspec.errors import wrap_read_errors
 from jaxspec.io.cubes import npy, variables
 from jaxspec.io.cubes.stored import Stored
 from jaxspec.io.cubes.strips import Write, appending
@@ -25,7 +25,7 @@ def shape(path: Path) -> tuple[int, ...]:
 def read(path: Path) -> Stored:
     """Read the one three-dimensional array whole. Nothing is unpickled."""
     listed = _variables(path)
-    with blaming(path, _KIND), np.load(path, allow_pickle=False) as file:
+    with wrap_read_errors(path, _KIND), np.load(path, allow_pickle=False) as file:
         return variables.read(path, listed, file.__getitem__)
 
 
@@ -42,7 +42,7 @@ def writer(
 
 def _variables(path: Path) -> dict[str, variables.Variable]:
     listed = {}
-    with blaming(path, _KIND), ZipFile(path) as archive:
+    with wrap_read_errors(path, _KIND), ZipFile(path) as archive:
         for name in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(name) as file:
                 first = np.lib.format.read_magic(file) == (1, 0)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io import limits
 from jaxspec.io.cubes import formats, tiff
 from jaxspec.io.cubes.stored import Stored, in_nm
@@ -121,7 +121,9 @@ def open_cube(given: Path, hints: Hints, counts: bool = False) -> StoredCube:
     reader, path = formats.reader_of(given)
     stored, notes = reader.read(path), formats.read_notes(path)
     if stored.wavelengths is None and "wavelengths" in notes:
-        with blaming(formats.sidecar(path), 'of the form {"wavelengths": [400, 410, ...]}'):
+        with wrap_read_errors(
+            formats.sidecar(path), 'of the form {"wavelengths": [400, 410, ...]}'
+        ):
             stored = stored._replace(wavelengths=in_nm(notes["wavelengths"]))
     if counts and not path.is_dir():
         hints = replace(hints, white=hints.white or stored.white or 1.0)
@@ -146,7 +148,7 @@ def checked(path: Path, stored: Stored, hints: Hints, any_range: bool = False) -
     if not np.array_equal(order, np.arange(len(wavelengths))):
         cube = replace(cube, order=order)
     if np.any(np.not_equal(stored.gain, 1)) or np.any(stored.offset):
-        with blaming(path, "a cube with a gain and an offset for each band"):
+        with wrap_read_errors(path, "a cube with a gain and an offset for each band"):
             line = [
                 np.broadcast_to(x, wavelengths.shape)[order] for x in (stored.gain, stored.offset)
             ]

@@ -21,7 +21,7 @@ _GDAL_METADATA, _GDAL_NODATA = 42112, 42113
 
 
 def holds_cube(path: Path) -> bool:
-    """Tell a cube from a picture. A damaged file counts as a cube, so that it is reported."""
+    """Tell a cube from an image. A damaged file counts as a cube, so that it is reported."""
     try:
         with open_tiff(path) as file:
             size, page = _shape(file), file.pages.first

@@ -63,7 +63,7 @@ def check_target(path: Path, overwrite: bool, alone: bool = False) -> None:
     check_replaceable(path, overwrite)
 
 
-def is_stranger(path: Path) -> bool:
+def is_foreign_file(path: Path) -> bool:
     """Say whether a file is there that jaxspec did not write."""
     return path.exists() and "label" not in read_notes(path)
 
@@ -74,12 +74,14 @@ def write_cube(
 ) -> Iterator[Callable[[np.ndarray, Mapping[str, np.ndarray]], None]]:
     """Yield a function that takes the next rows of the cube and of each layer."""
     with atomic_files(target.path.parent, last=target.path.name) as folder, ExitStack() as stack:
-        draft, size = folder / target.path.name, target.size
-        writer = FORMATS[draft.suffix.lower()].writer
-        write_values = stack.enter_context(writer(draft, size, target.wavelengths, notes["label"]))
+        temporary, size = folder / target.path.name, target.size
+        writer = FORMATS[temporary.suffix.lower()].writer
+        write_values = stack.enter_context(
+            writer(temporary, size, target.wavelengths, notes["label"])
+        )
         layers = {
             name: stack.enter_context(
-                tiff.array_writer(layer_file(draft, name), size, LAYERS[name], {})
+                tiff.array_writer(layer_file(temporary, name), size, LAYERS[name], {})
             )
             for name in target.layers
         }
@@ -92,7 +94,7 @@ def write_cube(
 
         yield write
         if not target.alone:
-            write_json(sidecar(draft), {**notes, "wavelengths": target.wavelengths.tolist()})
+            write_json(sidecar(temporary), {**notes, "wavelengths": target.wavelengths.tolist()})
     # The layers of a cube that has been replaced would pass for the new one's.
     for name in () if target.alone else set(LAYERS) - set(target.layers):
         layer_file(target.path, name).unlink(missing_ok=True)

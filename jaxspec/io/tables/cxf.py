@@ -13,7 +13,7 @@ from xsdata.formats.dataclass.parsers import XmlParser
 from xsdata.formats.dataclass.parsers.config import ParserConfig
 from xsdata.formats.dataclass.parsers.handlers import XmlEventHandler
 
-from jaxspec.errors import InputError, blaming
+from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io.tables.cells import Cells, digits, gather
 from jaxspec.spectra.containers import Pairs, even_step
 
@@ -24,7 +24,7 @@ _CONDITION = re.compile(r"(?<![A-Za-z])M[0-3](?!\d)|Specular_(?:In|Ex)cluded")
 def read(path: Path) -> list[Cells]:
     """Return a table for each way in which the objects were measured."""
     # Makers add elements of their own. A bad number is left as text, and is named later.
-    with blaming(path, "CxF3"), warnings.catch_warnings(action="ignore"):
+    with wrap_read_errors(path, "CxF3"), warnings.catch_warnings(action="ignore"):
         try:
             # i1Profiler pads its files with NUL bytes.
             root = ElementTree.fromstring(path.read_bytes().rstrip(b"\0 \r\n"))

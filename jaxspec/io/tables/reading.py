@@ -19,7 +19,7 @@ _WORKBOOKS, _CXF = (".xlsx", ".xlsm"), (".cxf", ".mxf", ".xml")
 _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 _TEXTS = (".csv", ".tsv", ".txt", ".cgats", ".it8", ".ti3", ".cie", ".sp")
 SUFFIXES = (*_TEXTS, *_WORKBOOKS, *_CXF, *_OTHER_WORKBOOKS)
-"""By which a command knows a table from a picture. Text is read under any name."""
+"""By which a command knows a table from an image. Text is read under any name."""
 
 # Beside spectra, these are what a printer was sent, or are computed from the spectra.
 _NO_CAMERAS = ("rgb", "srgb")

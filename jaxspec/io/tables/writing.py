@@ -34,13 +34,13 @@ def write_pairs(path: Path, pairs: Pairs) -> None:
     """Write spectra, and their readings where the format is among `WITH_READINGS`."""
     suffix = path.suffix.lower()
     if suffix in _CGATS:
-        with atomic_path(path) as draft:
-            _CGATS[suffix](draft, pairs)
+        with atomic_path(path) as temporary:
+            _CGATS[suffix](temporary, pairs)
     elif suffix == ".cxf":
         from jaxspec.io.tables import cxf
 
-        with atomic_path(path) as draft:
-            cxf.write(draft, pairs)
+        with atomic_path(path) as temporary:
+            cxf.write(temporary, pairs)
     else:
         readings = {
             letter if camera == UNNAMED_CAMERA else f"{camera}_{letter}": column
@@ -57,5 +57,5 @@ def write_sheet(path: Path, spectra: Spectra, columns: Mapping[str, np.ndarray])
         from jaxspec.io.tables.xlsx import write
     header = ["id", *columns, *map(digits, spectra.wavelengths)]
     values = np.column_stack([*columns.values(), spectra.values])
-    with atomic_path(path) as draft:
-        write(draft, header, zip(spectra.names, map(np.ndarray.tolist, values), strict=True))
+    with atomic_path(path) as temporary:
+        write(temporary, header, zip(spectra.names, map(np.ndarray.tolist, values), strict=True))

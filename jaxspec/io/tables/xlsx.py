@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 
-from jaxspec.errors import blaming
+from jaxspec.errors import wrap_read_errors
 from jaxspec.io import limits
 from jaxspec.io.tables.cells import Cells, digits, gather
 
@@ -18,7 +18,7 @@ from jaxspec.io.tables.cells import Cells, digits, gather
 def read(path: Path) -> list[Cells]:
     """Return the sheets that are not hidden."""
     # openpyxl warns of each style or chart that it cannot keep.
-    with blaming(path, "an .xlsx workbook"), warnings.catch_warnings(action="ignore"):
+    with wrap_read_errors(path, "an .xlsx workbook"), warnings.catch_warnings(action="ignore"):
         with ZipFile(path) as archive:
             size = sum(part.file_size for part in archive.infolist())
         limits.check(path, size, limits.TABLE_BYTES, "bytes when unpacked")

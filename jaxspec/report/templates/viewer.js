@@ -21,11 +21,11 @@ const regions = [];
 let pointed = null;
 let anchor = null;
 
-// The picture
+// The image
 
 const encode = (v) => 255 * (v <= 0.0031308 ? 12.92 * v : 1.055 * v ** (1 / 2.4) - 0.055);
 
-// Returns a function from a pixel's index to its sRGB, and the words under the picture.
+// Returns a function from a pixel's index to its sRGB, and the words under the image.
 function painter() {
   if ($("mode").value === "band") {
     const band = $("band").valueAsNumber;
@@ -50,16 +50,16 @@ function painter() {
   return [paint, ""];
 }
 
-function drawPicture() {
-  const image = new ImageData(width, height);
+function drawImage() {
+  const bitmap = new ImageData(width, height);
   const [paint, legend] = painter();
   const masks = Object.keys(MASKS).filter((name) => $(name).checked);
-  image.data.fill(255);
+  bitmap.data.fill(255);
   for (let pixel = 0; pixel < width * height; pixel++) {
     const mask = masks.findLast((name) => layers[name][pixel] > 0);
-    image.data.set(mask ? MASKS[mask] : paint(pixel), 4 * pixel);
+    bitmap.data.set(mask ? MASKS[mask] : paint(pixel), 4 * pixel);
   }
-  $("picture").getContext("2d").putImageData(image, 0, 0);
+  $("image").getContext("2d").putImageData(bitmap, 0, 0);
   $("legend").textContent = legend;
   $("nm").textContent = `${+wavelengths[$("band").valueAsNumber].toFixed(1)} nm`;
 }
@@ -127,7 +127,7 @@ function describe({ box, mean, spread, shares }) {
 }
 
 function drawRegions() {
-  $("stage").replaceChildren($("picture"));
+  $("stage").replaceChildren($("image"));
   $("regions").replaceChildren();
   [...regions, ...(anchor ? [pointed] : [])].forEach((region, index) => {
     const [left, top, across, down] = region.box.map((length, axis) => (100 * length) / data.size[1 - (axis % 2)]);
@@ -155,7 +155,7 @@ function download() {
 // Events
 
 function position(event) {
-  const frame = $("picture").getBoundingClientRect();
+  const frame = $("image").getBoundingClientRect();
   const cell = (share, count) => Math.min(count - 1, Math.max(0, Math.floor(share * count)));
   return { x: cell((event.clientX - frame.left) / frame.width, width), y: cell((event.clientY - frame.top) / frame.height, height) };
 }
@@ -180,7 +180,7 @@ $("stage").onpointerup = (event) => {
 $("controls").oninput = ({ target }) => {
   const mode = { band: "band", light: "colour", adapt: "colour" }[target.id];
   if (mode) $("mode").value = mode;
-  drawPicture();
+  drawImage();
   drawRegions();
 };
 $("download").onclick = download;
@@ -189,8 +189,8 @@ $("clear").onclick = () => {
   drawRegions();
 };
 
-Object.assign($("picture"), { width, height });
+Object.assign($("image"), { width, height });
 $("stage").style.maxWidth = `${(82 * width) / height}vh`;
-drawPicture();
+drawImage();
 drawPlot();
 document.body.dataset.ready = "";

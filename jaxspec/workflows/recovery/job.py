@@ -23,7 +23,7 @@ class Options:
     """How photographs are read. Each is a flag of ``reconstruct`` in docs/commands.md."""
 
     encoding: str | None = None
-    """``native`` for a picture of the model's own kind, or ``srgb`` for an ordinary one."""
+    """``native`` for an image of the model's own kind, or ``srgb`` for an ordinary one."""
     crop: Crop | None = None
     scale: float = 1.0
     tile: int = tiling.TILE
@@ -65,7 +65,7 @@ Member = tuple[Recovery, Sequence[Path]]
 
 
 def one_view(photos: Mapping[str, Photograph], options: Options) -> tuple[Photograph, Frame]:
-    """Return the one ordinary picture that an uncalibrated model takes, and its frame."""
+    """Return the one ordinary image that an uncalibrated model takes, and its frame."""
     photo, *others = photos.values()
     if others or photo.raw:
         raise InputError("RAW files, and several cameras' views, need a --model from calibrate")

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from jaxspec.capture.charts import Chart, Sighting, locate
+from jaxspec.capture.charts import Chart, Detection, locate
 from jaxspec.capture.greys import Ramp
 from jaxspec.capture.plan import parse_corners, parse_layout
 from jaxspec.errors import InputError
@@ -14,7 +14,7 @@ from jaxspec.io.tables.reading import read_table
 from jaxspec.spectra.colorimetry import daylight_srgb
 from jaxspec.workflows.recovery.job import Options
 
-Finder = Callable[[Photograph], Sighting]
+Finder = Callable[[Photograph], Detection]
 
 
 def finder(options: Options) -> Finder | None:
@@ -30,7 +30,7 @@ def finder(options: Options) -> Finder | None:
         colours = daylight_srgb(reference) if reference else np.outer(np.array(greys), np.ones(3))
         if reference is None and not 0 < colours.min() <= colours.max() <= 1.1:
             raise InputError("--greys are reflectances in 0..1")
-        return Ramp(np.array(options.ramp, float).reshape(2, 2), colours).sight
+        return Ramp(np.array(options.ramp, float).reshape(2, 2), colours).detect
     if greys is not None:
         raise InputError("--greys goes only with --ramp")
     corners = None if options.corners is None else parse_corners(options.corners)

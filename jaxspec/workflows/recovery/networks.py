@@ -1,4 +1,4 @@
-"""Pictures through models from ``train``, in tiles."""
+"""Images through models from ``train``, in tiles."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -57,7 +57,7 @@ def _by_alike(folder: Path, saved: Sequence[SavedModel], options: Options) -> Re
             clipped[top:bottom] = strip.clipped[strip.index]
             if encoding == "native":
                 return (strip.values + np.float32(half_step(photo.pixels)))[strip.index]
-            # The picture that the training's simulation would make of a plausible reflectance.
+            # The image that the training's simulation would make of a plausible reflectance.
             default, matrix = conversion()
             guess = np.asarray(default.estimate(linear_srgb(strip.values, photo)).spectra)
             return (guess @ matrix).astype(np.float32)[strip.index]
@@ -84,14 +84,14 @@ def _by_alike(folder: Path, saved: Sequence[SavedModel], options: Options) -> Re
 
 
 def _check_encoding(folder: Path, given: str | None, camera: Simulator | None) -> None:
-    # ARAD 1K's recipe exposes each picture by its mean, which one strip cannot know.
+    # ARAD 1K's recipe exposes each image by its mean, which one strip cannot know.
     if (camera is None or camera.recipe == ARAD_1K) and given != "native":
         raise InputError(
-            f"{folder} takes only pictures from the camera of its training scenes, to which an "
+            f"{folder} takes only images from the camera of its training scenes, to which an "
             "sRGB photograph cannot be converted; if this one is from it, pass --encoding native"
         )
     if given is None:
         raise InputError(
-            "say what the picture is: --encoding srgb for an ordinary photograph, or "
+            "say what the image is: --encoding srgb for an ordinary photograph, or "
             "--encoding native for linear readings as from simulate, on which the model trained"
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import Chart, Sighting
+from jaxspec.capture.charts import Chart, Detection
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.frame import Frame, View
 from jaxspec.capture.greys import find_known_chart
@@ -100,7 +100,7 @@ def _as_exposed(
     find: known_greys.Finder | None,
     match: bool,
 ) -> tuple[Camera, bool]:
-    seen: Sighting | None = None
+    seen: Detection | None = None
     if find and camera.tones is None:
         raise InputError("the calibration had no greys to match; omit --reference and --ramp")
     if find:

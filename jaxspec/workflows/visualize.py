@@ -1,4 +1,4 @@
-"""Look at a cube: as a picture under some light, or as a page to explore."""
+"""Look at a cube: as an image under some light, or as a page to explore."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from jaxspec.io import images
 from jaxspec.io.cubes.formats import source_files
 from jaxspec.io.cubes.reading import Hints, StoredCube, open_cube
 from jaxspec.io.lamps import load_light
-from jaxspec.report import pictures, viewer
+from jaxspec.report import rendering, viewer
 from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import Bands, Cube, as_wavelengths, check_unit_range
@@ -27,7 +27,7 @@ def render(
     wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> UInt8[np.ndarray, "height width *channels"]:
-    """Return a cube of reflectances as an 8-bit sRGB picture.
+    """Return a cube of reflectances as an 8-bit sRGB image.
 
     Args:
         cube: A cube or its file.
@@ -43,13 +43,13 @@ def render(
         _check_out(Path(out), cube, images.SUFFIXES, overwrite)
     stored = _open(cube, white, wavelengths)
     if wavelength is None:
-        picture = pictures.relit(stored, load_light(illuminant), adapt)
+        image = rendering.relit(stored, load_light(illuminant), adapt)
     else:
-        picture = pictures.one_wavelength(stored, wavelength)
+        image = rendering.one_wavelength(stored, wavelength)
     if out is not None:
-        with atomic_path(Path(out)) as draft:
-            draft.write_bytes(images.encode_picture(picture, draft.suffix.lower()))
-    return picture
+        with atomic_path(Path(out)) as temporary:
+            temporary.write_bytes(images.encode_image(image, temporary.suffix.lower()))
+    return image
 
 
 def view(
@@ -68,8 +68,8 @@ def view(
     names: list[str | Path] = [*viewer.LIGHTS, *as_paths(illuminants)]
     lights = {Path(name).name: load_light(name) for name in names}
     page = viewer.build_page(_open(cube, white, wavelengths), lights)
-    with atomic_path(Path(out)) as draft:
-        draft.write_text(page, encoding="utf-8")
+    with atomic_path(Path(out)) as temporary:
+        temporary.write_text(page, encoding="utf-8")
 
 
 def _check_out(

@@ -15,17 +15,17 @@ from jaxspec.runs.atomic import atomic_path
 
 LINES, EVENTS = "metrics.jsonl", "tensorboard"
 
-Journal = Callable[[int, dict[str, float]], None]
+MetricWriter = Callable[[int, dict[str, float]], None]
 """Records the metrics of one step."""
 
 
 @contextmanager
-def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[Journal]:
+def open_metric_writer(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[MetricWriter]:
     """Continue the records after ``resumed_step``. Later ones belong to work that was lost."""
     path = workdir / LINES
     kept = [line + "\n" for line in _lines(path) if json.loads(line)["step"] <= resumed_step]
-    with atomic_path(path) as draft:
-        draft.write_text("".join(kept), encoding="utf-8")
+    with atomic_path(path) as temporary:
+        temporary.write_text("".join(kept), encoding="utf-8")
 
     def record(step: int, metrics: dict[str, float]) -> None:
         print(json.dumps({"step": step, **metrics, "synthetic": synthetic}), file=file, flush=True)
@@ -45,7 +45,7 @@ def open_journal(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[
         yield record
 
 
-def read_journal(workdir: Path) -> pd.DataFrame:
+def read_metrics(workdir: Path) -> pd.DataFrame:
     """Return a run's records, a row a step. A model folder that has none gives an empty table."""
     return pd.DataFrame([json.loads(line) for line in _lines(workdir / LINES)])
 

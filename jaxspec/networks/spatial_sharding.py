@@ -1,4 +1,4 @@
-"""One picture shared by rows among several devices, with the result of a single device.
+"""One image shared by rows among several devices, with the result of a single device.
 
 Each device runs the whole network on its own rows. A layer that looks beyond a pixel asks for the
 rows that it lacks, by `with_halo` or `whole`. Outside `run_shared`, those two have no effect.
@@ -27,19 +27,19 @@ _Maps = Float[Array, "batch _ width channels"]
 _Results = Float[Array, "batch _ width outputs"]
 
 
-def run_shared(network: Any, pictures: _Maps, devices: Sequence[Any]) -> _Results:
-    """Return ``network(pictures)``. Call this under `jax.jit`."""
-    count, height = len(devices), pictures.shape[1]
+def run_shared(network: Any, images: _Maps, devices: Sequence[Any]) -> _Results:
+    """Return ``network(images)``. Call this under `jax.jit`."""
+    count, height = len(devices), images.shape[1]
     step, mesh = height // count, Mesh(np.array(devices), (_AXIS,))
 
     @jax.shard_map(mesh=mesh, in_specs=PartitionSpec(), out_specs=PartitionSpec(), check_vma=False)
-    def run(network: Any, pictures: _Maps) -> _Results:
+    def run(network: Any, images: _Maps) -> _Results:
         top, rows = step * lax.axis_index(_AXIS), height - step * (count - 1)
-        return whole(network(lax.dynamic_slice_in_dim(pictures, top, rows, 1)))
+        return whole(network(lax.dynamic_slice_in_dim(images, top, rows, 1)))
 
     token = _step.set(step)
     try:
-        return run(network, pictures)
+        return run(network, images)
     finally:
         _step.reset(token)
 

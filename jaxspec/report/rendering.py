@@ -1,4 +1,4 @@
-"""A cube as an 8-bit picture."""
+"""A cube as an 8-bit image."""
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -42,8 +42,8 @@ def _project(
     height, width, _ = cube.values.shape
     encoded = np.round(255 * srgb_encode(np.arange(_LEVELS + 1) / _LEVELS)).astype(np.uint8)
     weights = (matrix * _LEVELS).astype(np.float32)
-    picture = np.empty((height, width, matrix.shape[1]), np.uint8)
+    image = np.empty((height, width, matrix.shape[1]), np.uint8)
     for part in cube.strips():
         linear = np.nan_to_num(cube.rows(part) @ weights).clip(0, _LEVELS)
-        picture[part] = encoded[np.round(linear).astype(np.uint16)]
-    return picture
+        image[part] = encoded[np.round(linear).astype(np.uint16)]
+    return image

@@ -1,0 +1,163 @@
+"""Names for networks, losses and the other parts. The built-in ones enter as a user's do."""
+
+import ast
+import difflib
+import hashlib
+import inspect
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jaxspec.errors import InputError
+
+ENTRY_POINT_GROUP = "jaxspec.plugins"
+
+Part = TypeVar("Part", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A registered class or function."""
+
+    name: str
+    value: Any
+    options: Mapping[str, Any]
+    """The keyword arguments of its ``register_`` function."""
+    origin: Path | None
+    """The file that registered it; None for a notebook or a prompt."""
+    source_hash: str | None
+    """Of its code, comments and layout aside, if that can be read."""
+
+    @property
+    def built_in(self) -> bool:
+        """Whether it is part of jaxspec."""
+        return self.origin is not None and self.origin.is_relative_to(_PACKAGE)
+
+    def provenance(self) -> dict[str, str | None]:
+        """Return what a model folder records of it. That is no code, and no path."""
+        file = self.origin.name if self.origin else None
+        return {"name": self.name, "file": file, "source_hash": self.source_hash}
+
+    def keywords(self, positional: int) -> dict[str, inspect.Parameter]:
+        """Return the parameters that it takes by name, after its ``positional`` first ones."""
+        parameters = list(self._parameters().values())[positional:]
+        named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        return {parameter.name: parameter for parameter in parameters if parameter.kind in named}
+
+    @property
+    def takes_any_keyword(self) -> bool:
+        """Whether it has ``**settings``."""
+        kinds = {parameter.kind for parameter in self._parameters().values()}
+        return inspect.Parameter.VAR_KEYWORD in kinds
+
+    def select(self, offered: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of some optional arguments that it names."""
+        names = self._parameters()
+        return {key: value for key, value in offered.items() if key in names}
+
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        if not inspect.isclass(self.value):
+            return dict(inspect.signature(self.value).parameters)
+        # Flax's metaclass hides the constructor's signature.
+        _self, *parameters = inspect.signature(self.value.__init__).parameters.values()
+        return {parameter.name: parameter for parameter in parameters}
+
+
+class Registry:
+    """The parts of one kind, by name."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._entries: dict[str, Entry] = {}
+
+    def register(self, name: str, **options: Any) -> Callable[[Part], Part]:
+        """Return a decorator. Only the file that took a name may register it again."""
+        if not isinstance(name, str) or not name:
+            raise InputError(f'a {self.kind} needs a name: write @api.register_...("NAME")')
+
+        def decorate(value: Part) -> Part:
+            entry = Entry(name, value, options, _calling_file(), _source_hash(value))
+            taken = self._entries.get(name)
+            if taken and taken.origin != entry.origin:
+                owner = "jaxspec" if taken.built_in else taken.origin or "this program"
+                raise InputError(f"{owner} has a {self.kind} called {name!r}; choose another name")
+            self._entries[name] = entry
+            return value
+
+        return decorate
+
+    def __contains__(self, name: str) -> bool:
+        if name not in self._entries:
+            load_plugins()
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        """Yield every name, the built-in ones first."""
+        load_plugins()
+        return iter(sorted(self._entries, key=lambda name: not self._entries[name].built_in))
+
+    def __getitem__(self, name: str) -> Entry:
+        if name in self:
+            return self._entries[name]
+        close = difflib.get_close_matches(str(name), list(self), n=1)
+        choices = f"did you mean {close[0]}?" if close else f"choose from {', '.join(self)}."
+        raise InputError(
+            f"no {self.kind} is called {name!r}; {choices} For one of your own, pass --import "
+            "FILE_OR_MODULE with the code that registers it"
+        )
+
+    def recorded(self, name: str, provenance: Mapping[str, Any] | None) -> Entry:
+        """Return the part that a model folder names, or say which code is missing."""
+        if name not in self:
+            file = (provenance or {}).get("file") or "FILE_OR_MODULE"
+            raise InputError(
+                f"it needs the {self.kind} {name!r}, which is not registered; pass --import {file} "
+                "with the code that registers it, or in Python import that first"
+            )
+        return self[name]
+
+
+NETWORKS = Registry("network")
+LOSSES = Registry("loss")
+METRICS = Registry("metric")
+OPTIMIZERS = Registry("optimizer")
+METHODS = Registry("calibration method")
+DATASETS = Registry("data set")
+
+
+@cache
+def _plugins() -> list[Any]:
+    return list(entry_points(group=ENTRY_POINT_GROUP))
+
+
+def load_plugins() -> None:
+    """Import, once, the modules that installed packages name as entry points."""
+    while _plugins():
+        plugin = _plugins().pop(0)
+        try:
+            plugin.load()
+        except Exception as error:
+            raise InputError(
+                f"the installed plugin {plugin.name} ({plugin.value}) failed to load: {error}"
+            ) from error
+
+
+def _calling_file() -> Path | None:
+    # The frames are this function's, the decorator's, and that of the code which applies it.
+    file = sys._getframe(2).f_globals.get("__file__")
+    return Path(file).resolve() if file else None
+
+
+def _source_hash(value: Any) -> str | None:
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(value)))
+    except (OSError, TypeError, SyntaxError):
+        return None
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:16]
