@@ -1,13 +1,26 @@
-"""The names that programs may rely on; see docs/python.md. Any other module may change."""
+"""The names that programs may rely on; see docs/python.md. Only `jaxspec.networks` is public too."""
 
 from jaxspec.capture.plan import Plan, Shot, read_plan
+from jaxspec.datasets.layout import register_dataset
+from jaxspec.datasets.sources import SceneArrays
 from jaxspec.errors import InputError, JaxspecError
+from jaxspec.evaluation.metrics import register_metric
 from jaxspec.io.cubes.reading import read_cube
 from jaxspec.io.tables.pairing import TwoTables
 from jaxspec.io.tables.reading import read_table
+from jaxspec.models.base import Model, ModelInfo
+from jaxspec.models.prediction import Prediction
+from jaxspec.models.store import load_model
+from jaxspec.networks.registration import register_network
+from jaxspec.regression.methods import register_method
+from jaxspec.regression.readings import Examples
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import tune_process
 from jaxspec.spectra.containers import Cube, Pairs, Spectra, wavelength_range
+from jaxspec.spectra.metrics import gfc, mrae, mse, psnr, rmse, sam, ssim
+from jaxspec.training.defaults import SMALL, network_config, vary
+from jaxspec.training.losses import register_loss
+from jaxspec.training.optimizer import register_optimizer
 from jaxspec.workflows.calibrate import calibrate
 from jaxspec.workflows.convert import convert
 from jaxspec.workflows.evaluate import evaluate
@@ -22,11 +35,17 @@ from jaxspec.workflows.train import train
 from jaxspec.workflows.visualize import render, view
 
 __all__ = [
+    "SMALL",
     "Cube",
+    "Examples",
     "InputError",
     "JaxspecError",
+    "Model",
+    "ModelInfo",
     "Pairs",
     "Plan",
+    "Prediction",
+    "SceneArrays",
     "Shot",
     "Simulation",
     "Spectra",
@@ -35,22 +54,38 @@ __all__ = [
     "convert",
     "evaluate",
     "evaluate_calibration",
+    "gfc",
     "grid",
     "load_config",
+    "load_model",
+    "mrae",
+    "mse",
+    "network_config",
     "prepare",
+    "psnr",
     "read_cube",
     "read_plan",
     "read_table",
     "reconstruct",
     "reconstruct_table",
     "reconstruct_to_files",
+    "register_dataset",
+    "register_loss",
+    "register_method",
+    "register_metric",
+    "register_network",
+    "register_optimizer",
     "render",
     "report",
+    "rmse",
+    "sam",
     "simulate",
     "simulate_pictures",
     "simulate_table",
+    "ssim",
     "train",
     "tune_process",
+    "vary",
     "view",
     "wavelength_range",
 ]

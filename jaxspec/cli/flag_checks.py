@@ -5,8 +5,8 @@ from typing import Any
 
 from jaxspec.errors import InputError
 from jaxspec.io import limits
-from jaxspec.models.description import DESCRIPTION
 from jaxspec.runs.atomic import check_replaceable
+from jaxspec.runs.records import METADATA
 from jaxspec.spectra.containers import Wavelengths, wavelength_range
 
 
@@ -30,7 +30,7 @@ def bands(args: Namespace, flag: str) -> Wavelengths | None:
 def check_scores_file(args: Namespace) -> None:
     """Refuse a ``--json`` that would replace anything but earlier scores, and those unasked."""
     if args.json:
-        if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == DESCRIPTION):
+        if args.json.is_file() and (args.json.suffix != ".json" or args.json.name == METADATA):
             raise InputError(f"{args.json} is not a file of scores; give --json another name")
         check_replaceable(args.json, args.overwrite)
 

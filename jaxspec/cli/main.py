@@ -6,8 +6,10 @@ import os
 import signal
 import sys
 import threading
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 from tqdm import tqdm
@@ -58,10 +60,7 @@ def main(argv: Sequence[str]) -> int:
         args = parse(argv)
         outcome = "the same command resumes" if args.command in ("train", "grid") else outcome
         with handling([signal.SIGTERM], _terminate):
-            # Imported late, so that --help and a wrong flag are answered without loading JAX.
-            from jaxspec.cli import dispatch
-
-            dispatch.run(args)
+            _run(args)
     except KeyboardInterrupt as error:
         return _fail(f"interrupted; {str(error) or outcome}", 130)
     except PreemptedError as error:
@@ -76,6 +75,17 @@ def main(argv: Sequence[str]) -> int:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _fail(cause + f"; make room ({outcome})" * (error.errno in FULL_DISK), 1)
     return 0
+
+
+def _run(args: Namespace) -> None:
+    # Imported late, so that --help and a wrong flag are answered without loading JAX.
+    from jaxspec.runs.devices import tune_process
+    from jaxspec.runs.user_code import import_code
+
+    tune_process()
+    for name in args.imports:
+        import_code(name)
+    resolve_name(args.function)(args)
 
 
 def _ignore_all_but_signals(unraisable: Any) -> None:

@@ -11,6 +11,14 @@ from jaxspec.cli import file_parser, photo_parser, scene_parser
 from jaxspec.errors import InputError
 
 _OVERRIDE = "--config."
+# Only the module of the command that is run is imported, since each takes seconds to load.
+_MODULES = {
+    **dict.fromkeys(("train", "grid"), "run_commands"),
+    **dict.fromkeys(("evaluate", "report"), "score_commands"),
+    **dict.fromkeys(("simulate", "prepare"), "scene_commands"),
+    **dict.fromkeys(("calibrate", "reconstruct"), "photo_commands"),
+    **dict.fromkeys(("render", "view", "convert"), "file_commands"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,11 +50,22 @@ def _build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(function=f"jaxspec.cli.{_MODULES[name]}:{name}", imports=[])
+        if _MODULES[name] != "file_commands" and name != "simulate":
+            own.add_argument(
+                "--import",
+                dest="imports",
+                action="append",
+                metavar="FILE_OR_MODULE",
+                help="run code that registers your own parts; repeatable",
+            )
+        return own
 
     train = command("train", "Train a model on scenes. Run it again to resume.")
     _add_run_flags(train, "configs/drnda.py:small")
     scene_parser.add_data(train, "a folder of scenes (default: built-in synthetic ones)")
+    train.add_argument("--init", type=Path, metavar="MODEL", help="fine-tune this model's weights")
     train.add_argument("--process", type=_part, metavar="I/N", help="of several, counted from 0")
     train.add_argument("--coordinator", default="", metavar="HOST:PORT", help="of process 0")
 
@@ -71,7 +90,7 @@ def _build() -> argparse.ArgumentParser:
     scene_parser.add_comparison(report)
     report.add_argument("--overwrite", action="store_true", help="replace --out and the figures")
 
-    evaluate = command("evaluate", "Score models on scenes, or a calibration on a second chart.")
+    evaluate = command("evaluate", "Score models on scenes, on a second chart or on a table.")
     add = evaluate.add_argument
     add("models", type=Path, nargs="+", metavar="MODEL", help="several are also scored as one")
     scene_parser.add_data(
@@ -82,7 +101,8 @@ def _build() -> argparse.ArgumentParser:
     add("--robustness", action="store_true", help="also change exposure, noise, JPEG and camera")
     add("--other-camera", metavar="NAME_OR_FILE", help="for that (default: canon_5d_mark_ii)")
     add("--overwrite", action="store_true", help="replace the --json file")
-    photo_parser.add_chart(evaluate, "for a calibration: the second chart's spectra")
+    photo_parser.add_chart(evaluate, "the second chart's spectra")
+    photo_parser.add_encoding(evaluate)
     photo_parser.add_views(evaluate)
 
     photo_parser.add_calibrate(command("calibrate", "Fit a model to a chart, or to a pairs table."))

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.capture.plan import Plan, Shot, read_plan
-from jaxspec.cli.flag_checks import check_scores_file, refuse
+from jaxspec.cli.flag_checks import refuse
 from jaxspec.errors import InputError
 from jaxspec.io import photographs
 from jaxspec.io.tables import reading as tables
 from jaxspec.io.tables.pairing import TwoTables
-from jaxspec.runs.atomic import write_json
 from jaxspec.runs.workdir import REPORT
 from jaxspec.spectra.containers import UNNAMED_CAMERA, describe_bands
 
@@ -21,7 +20,7 @@ def calibrate(args: Namespace) -> None:
     from jaxspec.cli.sample_scores import format_findings
     from jaxspec.workflows.calibrate import calibrate
 
-    source = _charts_or_table(args, args.source)
+    source = charts_or_table(args, args.source)
     if isinstance(source, Plan) and args.reference:
         if bool(args.check) != bool(args.check_reference):
             raise InputError("--check and --check-reference go together")
@@ -32,29 +31,9 @@ def calibrate(args: Namespace) -> None:
     else:
         refuse(args, ("check", "check_reference", "flat"), "a chart's photograph")
     result = calibrate(
-        source, args.out, args.method, overwrite=args.overwrite, **_table_settings(args)
+        source, args.out, args.method, overwrite=args.overwrite, **table_settings(args)
     )
     print(f"{format_findings(result.findings)}\nreport: {args.out / REPORT}")
-
-
-def evaluate(args: Namespace) -> None:
-    """Score a calibration."""
-    from jaxspec.cli.sample_scores import format_check
-    from jaxspec.workflows.evaluate_calibration import evaluate_calibration
-
-    check_scores_file(args)
-    if args.overrides:
-        raise InputError("a calibration takes no --config.KEY")
-    refuse(args, ("flip", "border", "robustness", "other_camera"), "a model from train")
-    if bool(args.data) == bool(args.view):
-        raise InputError("give --data a second chart's photograph or a pairs table, or use --view")
-    data = _charts_or_table(args, args.data or _views(args))
-    result = evaluate_calibration(
-        args.models, data, not args.no_match, args.allow_seen, **_table_settings(args)
-    )
-    print(format_check(result))
-    if args.json:
-        write_json(args.json, result.to_json())
 
 
 def reconstruct(args: Namespace) -> None:
@@ -63,18 +42,18 @@ def reconstruct(args: Namespace) -> None:
         raise InputError("give photographs, folders or a table, or else --view CAMERA=PHOTO")
     if any(path.suffix.lower() in tables.SUFFIXES for path in args.inputs):
         return _reconstruct_table(args)
+    from jaxspec.capture.options import Options
     from jaxspec.workflows.reconstruct import name_outputs, reconstruct_to_files
-    from jaxspec.workflows.recovery.job import Options
 
     refuse(args, ("full_scale",), "a table")
-    images: Any = {args.out: _views(args)}
+    images: Any = {args.out: named_views(args)}
     if args.inputs:
         images = name_outputs(args.inputs, args.out, f".{args.format or 'hdr'}")
     if args.out in images:
         refuse(args, ("format",), "a folder as --out")
     flags = vars(args) | {"match": not args.no_match}
     options = {field.name: flags[field.name] for field in fields(Options)}
-    return reconstruct_to_files(images, args.model, args.overwrite, **options)
+    return reconstruct_to_files(images, args.model, args.overwrite, args.encoding, **options)
 
 
 def _reconstruct_table(args: Namespace) -> None:
@@ -83,13 +62,14 @@ def _reconstruct_table(args: Namespace) -> None:
     if len(args.inputs) > 1:
         raise InputError("give a table on its own")
     refuse(args, ("reference", "layout", "corners", "ramp", "greys"), "photographs")
-    refuse(args, ("crop", "flat", "format", "flip"), "photographs")
+    refuse(args, ("crop", "flat", "format", "flip", "tile"), "photographs")
     options = {key: vars(args)[key] for key in ("full_scale", "encoding", "condition", "overwrite")}
     spectra = reconstruct_table(args.inputs[0], args.model, args.out, **options)
     print(f"{args.out}: {len(spectra.names)} spectra, {describe_bands(spectra.wavelengths)}")
 
 
-def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | TwoTables | Path:
+def charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | TwoTables | Path:
+    """Return the measured samples that a source and the flags name."""
     if isinstance(source, dict) or source.suffix.lower() in photographs.SUFFIXES:
         if not args.reference:
             raise InputError("a chart's photograph needs its measured spectra: --reference SPECTRA")
@@ -102,11 +82,13 @@ def _charts_or_table(args: Namespace, source: Path | dict[str, Path]) -> Plan | 
     return TwoTables(source, args.reference) if args.reference else source
 
 
-def _table_settings(args: Namespace) -> dict[str, Any]:
+def table_settings(args: Namespace) -> dict[str, Any]:
+    """Return the arguments that say how tables are read."""
     return {key: vars(args)[key] for key in ("white", "condition", "full_scale")}
 
 
-def _views(args: Namespace) -> dict[str, Path]:
+def named_views(args: Namespace) -> dict[str, Path]:
+    """Return each camera's photograph."""
     if len(views := dict(args.view)) < len(args.view):
         raise InputError("--view names one camera twice")
     return views

@@ -8,7 +8,7 @@ from jaxspec.cli.flag_types import numbers, positive
 
 _METHODS = (
     "auto (default), pseudo-inverse, wiener, pca, polynomial, root-polynomial, kernel, "
-    "wiener-kernel, shape-kernel, network or ensemble"
+    "wiener-kernel, shape-kernel, network, ensemble, or a registered one"
 )
 
 
@@ -45,6 +45,18 @@ def add_views(parser: ArgumentParser) -> None:
     add("--no-match", action="store_true", help="do not match tones by the greys in the frame")
 
 
+def add_encoding(parser: ArgumentParser) -> None:
+    """Add ``--encoding``."""
+    meaning = "for a model from train: its own kind of image, or an ordinary one"
+    parser.add_argument("--encoding", choices=("native", "srgb"), help=meaning)
+
+
+def add_tile(parser: ArgumentParser) -> None:
+    """Add ``--tile``."""
+    meaning = "for a network (default: whole up to 2.1 megapixels, else 512)"
+    parser.add_argument("--tile", type=int, metavar="PIXELS", help=meaning)
+
+
 def add_reconstruct(parser: ArgumentParser) -> None:
     """Add the flags of ``reconstruct``."""
     add = parser.add_argument
@@ -59,8 +71,8 @@ def add_reconstruct(parser: ArgumentParser) -> None:
     )
     add("--crop", **numbers("X,Y,WIDTH,HEIGHT", int), help="only this part, in pixels")
     add("--scale", type=positive, default=1.0, help="reduce by this factor, such as 0.25")
-    add("--encoding", choices=("native", "srgb"), help="for a network: its own kind, or ordinary")
-    add("--tile", type=int, default=512, metavar="PIXELS", help="for a network (default: 512)")
+    add_encoding(parser)
+    add_tile(parser)
     add("--flip", action="store_true", help="for a network: average with the image upside down")
     add_views(parser)
     add("--aligned", action="store_true", help="the views need no registration")

@@ -1,14 +1,13 @@
 """The commands that fill a workdir: flags to a workflow's arguments, and its result as text."""
 
+import re
 import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from jaxspec.cli.flag_checks import refuse
-from jaxspec.errors import InputError
-from jaxspec.runs import processes
+from jaxspec.runs import part_settings, processes
 from jaxspec.runs.configs import load_named_config
 
 
@@ -21,16 +20,18 @@ def train(args: Namespace) -> None:
     from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.train import train
 
-    trained = train(config, workdir, args.data, args.cache, args.overwrite)
-    label = "" if args.data else " (synthetic scenes)"
+    trained = train(config, workdir, args.data, args.cache, args.overwrite, args.init)
+    label = " (synthetic scenes)" if trained.synthetic else ""
     print(f"best: step {trained.best_step}, validation MRAE {trained.valid_mrae:.4f}{label}")
-    if args.data is None and not args.process:
-        print(f"\n{format_evaluation(evaluate(workdir))}")
+    if args.data is None and trained.synthetic and not args.process:
+        print(f"\n{format_evaluation(evaluate(workdir, cache=args.cache))}")
     elif trained.test_scenes:
         # Real test scenes are scored only on request, so that tuning does not see them.
         command = ["jaxspec", "evaluate", str(workdir)]
         command += ["--data", str(args.data)] if args.data else []
         command += ["--cache", str(args.cache)] if args.cache else []
+        for name in _code_of_own_parts(args, config):
+            command += ["--import", name]
         print(f"to score the test scenes: {shlex.join(command)}")
 
 
@@ -54,21 +55,16 @@ def grid(args: Namespace) -> None:
     print(f"for figures and verdicts: {shlex.join(['jaxspec', 'report', str(workdir)])}")
 
 
-def report(args: Namespace) -> None:
-    """Analyse a grid."""
-    from jaxspec.cli.grid_results import format_verdicts
-    from jaxspec.workflows.report import report
-
-    refuse(args, ("data", "flip", "border", "scene", "point"), "the workdirs of train")
-    if args.overrides:
-        raise InputError("a grid's report takes no --config.KEY")
-    written = report(args.workdirs, args.out, args.figures, args.overwrite)
-    verdicts = format_verdicts(written.tables["verdicts"])
-    print(*written.notices, verdicts, f"report: {written.page}", sep="\n")
+def _code_of_own_parts(args: Namespace, config: ConfigDict) -> list[str]:
+    """Name what another command must import to open the run."""
+    if args.imports or not part_settings.provenance(config.to_dict()):
+        return args.imports
+    return [re.sub(r"(?<=\.py):.*", "", args.config)]
 
 
 def _start_run(args: Namespace, default_data: str) -> tuple[ConfigDict, Path]:
     named = load_named_config(args.config, args.overrides, has_data=args.data is not None)
     workdir = args.workdir or named.default_workdir
-    print(f"{named.name}:{named.variant} on {args.data or default_data}, in {workdir}", flush=True)
+    data = args.data or named.config.get("data", {}).get("name") or default_data
+    print(f"{named.name}:{named.variant} on {data}, in {workdir}", flush=True)
     return named.config, workdir

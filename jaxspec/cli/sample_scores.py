@@ -1,9 +1,10 @@
-"""A calibration's scores as text."""
+"""Scores of charts and tables as text."""
 
 from collections.abc import Mapping
 
 from jaxspec.cli.columns import align
-from jaxspec.evaluation.samples import LIGHTS, SampleScores
+from jaxspec.evaluation.metrics import formatted
+from jaxspec.evaluation.samples import LIGHTS, SampleScores, pixel_metrics
 from jaxspec.report.calibration import Findings
 from jaxspec.workflows.evaluate_calibration import CalibrationScores
 
@@ -38,8 +39,10 @@ def format_check(result: CalibrationScores) -> str:
     lines = [
         *_clipped(result.clipped),
         _table("greys matched" if result.matched else "as read", rows),
-        f"{result.scores.mean['coverage']:.0%} of the values are inside the {result.interval}.",
     ]
+    if result.interval:
+        coverage = result.scores.mean["coverage"]
+        lines.append(f"{coverage:.0%} of the values are inside the {result.interval}.")
     if result.simulated:
         lines.append("The model learned from simulated readings only.")
     if result.seen:
@@ -55,8 +58,17 @@ def _clipped(names: list[str]) -> list[str]:
 
 def _table(title: str, rows: Mapping[str, SampleScores]) -> str:
     means = sorted(((name, one.mean) for name, one in rows.items()), key=lambda row: row[1]["rmse"])
-    table = [[title, "RMSE", "GoFC", *(f"dE00 {light}" for light in LIGHTS)]]
+    table = [
+        [
+            title,
+            "RMSE",
+            "GoFC",
+            *(f"dE00 {light}" for light in LIGHTS),
+            *map(str.upper, pixel_metrics()),
+        ]
+    ]
     for name, mean in means:
         differences = (f"{mean[f'ciede2000_{light.lower()}']:.2f}" for light in LIGHTS)
-        table.append([f"  {name}", f"{mean['rmse']:.4f}", f"{mean['gfc']:.4f}", *differences])
+        own = (formatted(metric, mean[metric]) for metric in pixel_metrics())
+        table.append([f"  {name}", f"{mean['rmse']:.4f}", f"{mean['gfc']:.4f}", *differences, *own])
     return align(table)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
-from jaxspec.cli import file_parser
+from jaxspec.cli import file_parser, photo_parser
 from jaxspec.cli.flag_types import numbers, positive
 
 _RECIPES = ("ntire2020_clean", "ntire2020_real_world", "ntire2022")
@@ -17,11 +17,14 @@ def add_data(parser: ArgumentParser, data_help: str) -> None:
 
 def add_scoring(parser: ArgumentParser) -> None:
     """Add the flags that change a score on scenes."""
-    parser.epilog = "--config.data.white, .wavelengths and .track describe the scenes' files."
+    parser.epilog = (
+        "--config.data.white, .wavelengths, .track and .name describe the scenes' files."
+    )
     add = parser.add_argument
     add("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
     add("--flip", action=BooleanOptionalAction, help="average with the image upside down")
     add("--border", type=int, metavar="PIXELS", help="leave these out on every side")
+    photo_parser.add_tile(parser)
     add("--allow-seen", action="store_true", help="accept scenes used in training or validation")
 
 

@@ -1,10 +1,10 @@
-"""An evaluation as text."""
+"""Scores of scenes as text."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from jaxspec.cli.columns import align
-from jaxspec.evaluation.scenes import DECIMALS, METRICS
+from jaxspec.evaluation.metrics import METRICS, formatted
 from jaxspec.workflows.evaluate import Evaluation
 
 
@@ -13,15 +13,18 @@ def format_evaluation(result: Evaluation) -> str:
     rows, name = [], "ensemble" if result.members else "model"
     label = " (synthetic)" if result.synthetic else ""
     for title, scores in ((name, result.model), ("affine baseline", result.baseline)):
+        if scores is None:
+            continue
         rows.append([title, *map(str.upper, METRICS)])
-        rows += [_row(item.name, vars(item)) for item in scores.items]
+        rows += [_row(item.name, item.metrics) for item in scores.items]
         rows.append(_row(f"mean{label}", scores.mean))
     for title, group in (("each alone", result.members), (f"{name} with", result.robustness)):
         if group:
             rows.append([title + label, *map(str.upper, METRICS)])
             rows += [_row(key, scores.mean) for key, scores in group.items()]
+    step = f"; weights of step {result.step}" if result.step and not result.members else ""
     lines = [
-        result.summary + ("" if result.members else f"; weights of step {result.step}"),
+        result.summary + step,
         align(rows),
         f"PSNR in dB with a peak of {result.scoring.peak:g}; SAM in degrees.",
     ]
@@ -35,4 +38,4 @@ def format_evaluation(result: Evaluation) -> str:
 
 
 def _row(name: str, values: Mapping[str, Any]) -> list[str]:
-    return [f"  {name}", *(f"{values[key]:.{DECIMALS[key]}f}" for key in METRICS)]
+    return [f"  {name}", *(formatted(key, values[key]) for key in METRICS)]

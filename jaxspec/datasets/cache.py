@@ -20,7 +20,7 @@ from jaxspec.errors import InputError, refuse_all
 from jaxspec.io.cubes.reading import Hints
 from jaxspec.runs.atomic import atomic_path, write_json
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import Cube, Wavelengths, wavelength_range
+from jaxspec.spectra.containers import Cube, Wavelengths, default_channels, wavelength_range
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
@@ -47,7 +47,7 @@ def load_scenes(sources: Sequence[Source], preparation: Preparation, cache: Path
     """
     settings = [_REVISION, preparation.wavelengths, preparation.white]
     entries = [cache / _digest([settings, source.cube_stamp()]) for source in sources]
-    missing = [s for s, e in zip(sources, entries, strict=True) if not _is_kept(e / "cube")]
+    missing = [s for s, e in zip(sources, entries, strict=True) if not _is_cached(e / "cube")]
     _check_free_disk(cache, missing)
     scenes, faults, simulators = [], [], {}
 
@@ -81,33 +81,35 @@ def _load(
         bands, fingerprint = cube.wavelengths.tolist(), fingerprint_of(cube.values)
         return cube.values, {"name": name, "wavelengths": bands, "fingerprint": fingerprint}
 
-    cube, about = _kept(entry / "cube", decode)
-    name, wavelengths = about["name"] or source.name, np.array(about["wavelengths"])
+    cube, notes = _cached(entry / "cube", decode)
+    name, wavelengths = notes["name"] or source.name, np.array(notes["wavelengths"])
     paired = None if preparation.simulate else source.image_stamp()
     camera = None if paired else simulator(wavelengths)
 
     def image() -> tuple[np.ndarray, dict[str, Any]]:
         if camera:
-            values = simulate_image(camera, Cube(cube.map(), wavelengths), about["hash"])
+            values = simulate_image(camera, Cube(cube.map(), wavelengths), notes["hash"])
         else:
             values = readings(source.read_image())
             check_pair(name, values, Cube(cube.map(), wavelengths))
         check_lit(name, values)
         return values, {}
 
-    rgb, about_rgb = _kept(entry / _digest(camera.to_json() if camera else paired), image)
+    rgb, image_notes = _cached(entry / _digest(camera.to_json() if camera else paired), image)
     return Scene(
         name,
         wavelengths,
         size=(cube.shape[0], cube.shape[1]),
         encoding=PAIRED if paired else SIMULATED,
-        cube_hash=about["hash"],
-        rgb_hash=about_rgb["hash"],
+        cube_hash=notes["hash"],
+        rgb_hash=image_notes["hash"],
         open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)),
-        peak=about["peak"],
-        rgb_peak=about_rgb["peak"],
-        fingerprint=about["fingerprint"],
+        peak=notes["peak"],
+        rgb_peak=image_notes["peak"],
+        fingerprint=notes["fingerprint"],
         track=source.track if paired else "",
+        channels=camera.channels if camera else default_channels(rgb.shape[2]),
+        synthetic=source.synthetic,
     )
 
 
@@ -149,18 +151,18 @@ class _Stored(NamedTuple):
         return np.ndarray(self.shape, self.dtype, mapped, self.offset)
 
 
-def _is_kept(stem: Path) -> bool:
+def _is_cached(stem: Path) -> bool:
     return stem.with_suffix(".npy").exists() and stem.with_suffix(".json").exists()
 
 
-def _kept(
+def _cached(
     stem: Path, make: Callable[[], tuple[np.ndarray, dict[str, Any]]]
 ) -> tuple[_Stored, dict[str, Any]]:
     """Return an array and the notes on it, with its hash and peak, making them if need be."""
-    array, notes = stem.with_suffix(".npy"), stem.with_suffix(".json")
-    if not _is_kept(stem):
-        values, about = make()
+    array, notes_file = stem.with_suffix(".npy"), stem.with_suffix(".json")
+    if not _is_cached(stem):
+        values, notes = make()
         with atomic_path(array) as temporary:
             np.save(temporary, np.ascontiguousarray(values))
-        write_json(notes, about | {"hash": content_hash(values), "peak": float(values.max())})
-    return _Stored.of(array), json.loads(notes.read_bytes())
+        write_json(notes_file, notes | {"hash": content_hash(values), "peak": float(values.max())})
+    return _Stored.of(array), json.loads(notes_file.read_bytes())

@@ -1,15 +1,14 @@
 """Built-in scenes: shaded, textured shapes painted with measured reflectances."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 
-from jaxspec.datasets.scenes import Scene, content_hash
-from jaxspec.datasets.simulated import simulate_image
-from jaxspec.datasets.sources import SPLITS
+from jaxspec.datasets.sources import SPLITS, SceneArrays
 from jaxspec.spectra.colour_tables import measured_reflectances
-from jaxspec.spectra.containers import Cube, Wavelengths
-from jaxspec.spectra.recipes import SIMULATED, Simulator
+from jaxspec.spectra.containers import Cube, wavelength_range
 
 _SCENES = {"train": 32, "valid": 4, "test": 4}
 _SIZE = 96
@@ -18,37 +17,20 @@ _SHAPES = 24
 _GLARE = 0.01
 
 
-def synthetic_splits(
-    wavelengths: Wavelengths, seed: int, simulator: Simulator
-) -> dict[str, list[Scene]]:
+def synthetic_scenes(band_range: Sequence[float], seed: int) -> dict[str, Iterator[SceneArrays]]:
     """Draw the training, validation and test scenes. No reflectance is used in two splits."""
+    wavelengths = wavelength_range(*band_range)
     library = measured_reflectances(wavelengths).values
     shuffled = np.random.default_rng(seed).permutation(library)
     palettes = np.split(shuffled, [round(0.7 * len(library)), round(0.85 * len(library))])
-    return {
-        split: [
-            _scene(
-                f"synthetic_{split}_{index}", palette, wavelengths, simulator, [seed, number, index]
-            )
-            for index in range(_SCENES[split])
-        ]
-        for number, (split, palette) in enumerate(zip(SPLITS, palettes, strict=True))
-    }
 
+    def scenes(number: int, split: str) -> Iterator[SceneArrays]:
+        for index in range(_SCENES[split]):
+            values = _paint(palettes[number], np.random.default_rng([seed, number, index]))
+            cube = Cube(values.astype(np.float32), wavelengths)
+            yield SceneArrays(f"synthetic_{split}_{index}", cube, synthetic=True)
 
-def _scene(
-    name: str,
-    palette: Float[np.ndarray, "n bands"],
-    wavelengths: Wavelengths,
-    simulator: Simulator,
-    seed: list[int],
-) -> Scene:
-    cube = Cube(_paint(palette, np.random.default_rng(seed)).astype(np.float32), wavelengths)
-    cube_hash = content_hash(cube.values)
-    rgb = simulate_image(simulator, cube, cube_hash)
-    hashes = cube_hash, content_hash(rgb)
-    size = (_SIZE, _SIZE)
-    return Scene(name, wavelengths, size, SIMULATED, *hashes, lambda: (rgb, cube), synthetic=True)
+    return {split: scenes(number, split) for number, split in enumerate(SPLITS)}
 
 
 def _paint(

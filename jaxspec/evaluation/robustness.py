@@ -9,7 +9,7 @@ from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import rephotographed
 from jaxspec.errors import InputError
 from jaxspec.io.cameras import load_camera
-from jaxspec.models.network_folder import Description
+from jaxspec.models.runs import RunMetadata
 
 _NOISE = 0.01
 _JPEG = 50
@@ -17,11 +17,11 @@ _CAMERA = "canon_5d_mark_ii"
 
 
 def conditions(
-    model: Description, camera: str | Path | None
+    model: RunMetadata | None, camera: str | Path | None
 ) -> dict[str, Callable[[Scene], Scene]]:
     """Return, by name, functions that photograph a scene again with one thing changed."""
-    own = model.simulator
-    if own is None:
+    own = model.simulator if model else None
+    if model is None or own is None:
         raise InputError(
             "--robustness simulates images, but no one linear camera gives those that the model "
             "learned from; train on simulated RGB, with --config.data.simulate=True"

@@ -1,91 +1,92 @@
 """Training runs side by side: those that differ only in their seed form a group."""
 
 import json
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import pandas as pd
 
-from jaxspec.evaluation.scenes import METRICS, Scores
-from jaxspec.models.network_folder import Description, SavedModel
-from jaxspec.networks.build import parameter_count
+from jaxspec.evaluation.scenes import Scores
+from jaxspec.models.runs import Run
+from jaxspec.models.trained import TrainedModel
 from jaxspec.networks.flops import count_flops
-from jaxspec.networks.layers import Compute
 from jaxspec.runs.records import flatten
 
 
 @dataclass(frozen=True)
 class Group:
-    """Runs of one config on the same scenes."""
+    """Runs of the same code and config, from the same start, on the same scenes."""
 
     name: str
-    folders: list[Path]
-    runs: list[SavedModel]
+    models: list[TrainedModel]
 
 
-def group_runs(runs: Mapping[Path, SavedModel], free_keys: Collection[str]) -> list[Group]:
+def run_of(model: TrainedModel) -> Run:
+    """Return the run of a model that was opened from its workdir."""
+    assert model.run is not None
+    return model.run
+
+
+def group_runs(models: Sequence[TrainedModel], free_keys: Collection[str]) -> list[Group]:
     """Group runs, in the order given. A repeat of a seed, or an unfinished run, stands apart."""
-    members: dict[tuple[str, int], list[Path]] = defaultdict(list)
+    members: dict[tuple[str, int], list[TrainedModel]] = defaultdict(list)
     repeats: Counter[tuple[str, int]] = Counter()
-    for folder, run in runs.items():
-        config = flatten(run.description.config)
-        kept = {key: value for key, value in config.items() if key not in ("seed", *free_keys)}
-        key = json.dumps([kept, run.description.scenes, run.latest], sort_keys=True)
-        repeats[key, config["seed"]] += 1
-        members[key, repeats[key, config["seed"]]].append(folder)
+    for model in models:
+        recipe, seed = _recipe(run_of(model), free_keys), model.metadata.config["seed"]
+        repeats[recipe, seed] += 1
+        members[recipe, repeats[recipe, seed]].append(model)
     groups: dict[str, Group] = {}
-    for folders in members.values():
-        name = _shared_name(folders)
-        name = str(folders[0]) if name in groups else name
-        groups[name] = Group(name, folders, [runs[folder] for folder in folders])
+    for alike in members.values():
+        name = _shared_name([run_of(model).folder.resolve().name for model in alike])
+        name = alike[0].name if name in groups else name
+        groups[name] = Group(name, alike)
     return list(groups.values())
 
 
-def _shared_name(folders: Sequence[Path]) -> str:
-    """Return the first folder's name, less the seed, or the number in which the folders differ."""
-    names = [re.sub(r"(?<=.)[-_]seed[-_]?\d+$", "", folder.resolve().name) for folder in folders]
-    stems = {name.rstrip("0123456789").rstrip("-_") for name in names}
-    return (stems.pop() if len(stems) == 1 < len(set(names)) else "") or names[0]
-
-
-def multiply_adds(model: Description, size: tuple[int, int]) -> float:
-    """Count those of an image's convolutions and matrix products, as they are defined."""
-    image = jax.ShapeDtypeStruct((1, *size, 3), jnp.float32)
-    network = model.build(compute=Compute())
-    return count_flops(jax.make_jaxpr(lambda network, x: network(x))(network, image).jaxpr) / 2
-
-
 def comparison(
-    groups: Sequence[Group],
-    scores: Sequence[Sequence[Scores]],
-    ensembles: Sequence[Scores],
-    size: tuple[int, int],
+    groups: Sequence[Group], scores: Mapping[str, Sequence[Scores]], size: tuple[int, int]
 ) -> pd.DataFrame:
     """Return a row a group, with each metric's mean and sample deviation over its runs.
 
-    A group of several also gets the row ``NAME+``, for its entry in ``ensembles``.
+    ``scores`` has, by group, those of each run. For a group of several, those of their ensemble
+    follow, and give the row ``NAME+``. Multiply-adds are for an image of this ``size``.
     """
     rows: list[dict[str, Any]] = []
-    for group, alone, together in zip(groups, scores, ensembles, strict=True):
-        first, count = group.runs[0], len(group.runs)
+    for group in groups:
+        first, count = group.models[0], len(group.models)
         cost = {
-            "parameters": parameter_count(first.model.network),
-            "multiply_adds": multiply_adds(first.description, size),
+            "parameters": sum(x.size for x in jax.tree.leaves(first.trees()["weights"])),
+            "multiply_adds": count_flops(first.traced(size)) / 2,
         }
-        means = pd.DataFrame([one.mean for one in alone])
-        spreads = means.std().add_suffix("_spread").to_dict()
+        means = pd.DataFrame([one.mean for one in scores[group.name][:count]])
+        spreads = means.std().add_suffix("_spread")
         rows.append({"model": group.name, "runs": count, **cost, **means.mean(), **spreads})
-        if count > 1:
+        for ensemble in scores[group.name][count:]:
             total = {key: count * value for key, value in cost.items()}
-            unknown = {f"{metric}_spread": math.nan for metric in METRICS}
-            rows.append(
-                {"model": f"{group.name}+", "runs": count, **total, **together.mean, **unknown}
-            )
+            rows.append({"model": f"{group.name}+", "runs": count, **total, **ensemble.mean})
     return pd.DataFrame(rows).set_index("model")
+
+
+def _recipe(run: Run, free_keys: Collection[str]) -> str:
+    """Return all that shaped a run but its seed."""
+    metadata = run.metadata
+    config = flatten(metadata.config)
+    facts = [
+        {key: value for key, value in config.items() if key not in ("seed", *free_keys)},
+        {kind: part | {"file": None} for kind, part in metadata.parts.items()},
+        metadata.init and metadata.init["hash"],
+        [metadata.scenes, metadata.earlier_steps, metadata.microbatch, run.latest],
+    ]
+    return json.dumps(facts, sort_keys=True)
+
+
+def _shared_name(folders: Sequence[str]) -> str:
+    """Return the first folder's name, less the seed, or the number in which the folders differ."""
+    names = [re.sub(r"(?<=.)[-_]seed[-_]?\d+$", "", folder) for folder in folders]
+    stem, *other_stems = {name.rstrip("0123456789").rstrip("-_") for name in names}
+    differ_by_a_number = len(set(names)) > 1 and not other_stems
+    return stem if stem and differ_by_a_number else names[0]

@@ -1,20 +1,22 @@
 """Scoring predicted spectra against measured ones, sample by sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from jaxspec.models.calibrated import CalibratedModel
+from jaxspec.evaluation.metrics import METRICS, measure
+from jaxspec.models.base import ModelInfo
+from jaxspec.models.prediction import Prediction
 from jaxspec.models.uncertainty import covering_factor
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.colorimetry import xyz_matrix
 from jaxspec.spectra.colour_difference import ciede2000, cielab
 from jaxspec.spectra.colour_tables import illuminant
-from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
+from jaxspec.spectra.containers import Spectra, Wavelengths
 from jaxspec.spectra.metrics import gfc
 
 LIGHTS = ("A", "D50", "D65", "F2")
@@ -31,6 +33,19 @@ class SampleScores:
     half_widths: Float[np.ndarray, "samples bands"] | None = None
     """Of the 90 % interval."""
 
+    @classmethod
+    def of(cls, prediction: Prediction, info: ModelInfo, truth: Spectra) -> "SampleScores":
+        """Score a model's prediction of spectra whose bands are among its own."""
+        bands = np.isin(info.wavelengths, truth.wavelengths)
+        half_widths = info.half_widths(prediction)
+        half_widths = None if half_widths is None else half_widths[:, bands]
+        return cls(truth, np.asarray(prediction.spectra, float)[:, bands], half_widths)
+
+    def rows(self, chosen: Bool[np.ndarray, " samples"]) -> "SampleScores":
+        """Return the scores of some samples."""
+        half_widths = None if self.half_widths is None else self.half_widths[chosen]
+        return SampleScores(self.truth.rows(chosen), self.predicted[chosen], half_widths)
+
     @cached_property
     def items(self) -> dict[str, Float[np.ndarray, " samples"]]:
         """Each metric for each sample. ``coverage`` is the share of bands inside the interval."""
@@ -39,6 +54,9 @@ class SampleScores:
         items = {"rmse": np.sqrt(items["mse"]), **items}
         if self.half_widths is not None:
             items["coverage"] = np.mean(np.abs(self.predicted - truth) <= self.half_widths, 1)
+        as_scenes = list(zip(self.predicted[:, None, None], truth[:, None, None], strict=True))
+        for name in pixel_metrics():
+            items[name] = np.array([measure(name, *x, self.truth.wavelengths) for x in as_scenes])
         return items
 
     @property
@@ -59,10 +77,9 @@ class SampleScores:
         return max(1.0, covering_factor(errors / self.half_widths))
 
 
-def of_the_mean(members: Sequence[SampleScores]) -> SampleScores:
-    """Score the mean of several models' spectra, within the mean of their intervals."""
-    predicted, half_widths = zip(*((m.predicted, m.half_widths) for m in members), strict=True)
-    return SampleScores(members[0].truth, np.mean(predicted, 0), np.mean(half_widths, 0))
+def pixel_metrics() -> list[str]:
+    """Name the registered metrics that make sense for one sample."""
+    return [name for name in METRICS if not METRICS[name].options["spatial"]]
 
 
 def sample_metrics(
@@ -71,7 +88,7 @@ def sample_metrics(
     lights: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Return each sample's MSE, GoFC, and CIEDE2000 under each of `light_matrices`."""
-    scores = {"mse": ((predicted - truth) ** 2).mean(-1), "gfc": gfc(truth, predicted)}
+    scores = {"mse": ((predicted - truth) ** 2).mean(-1), "gfc": gfc(predicted, truth)}
     for name, matrix in lights.items():
         labs = cielab(truth, matrix), cielab(predicted, matrix)
         scores[f"ciede2000_{name.lower()}"] = ciede2000(*labs)
@@ -86,11 +103,3 @@ def light_matrices(wavelengths: Wavelengths) -> dict[str, Float[np.ndarray, "ban
 @cache
 def _light_matrices(wavelengths: tuple[float, ...]) -> dict[str, np.ndarray]:
     return {light: xyz_matrix(np.array(wavelengths), illuminant(light)) for light in LIGHTS}
-
-
-def score_pairs(model: CalibratedModel, pairs: Pairs) -> SampleScores:
-    """Predict pairs whose cameras are in the model's order, and whose bands are among its own."""
-    estimate = model.formula(np.hstack(list(pairs.readings.values())))
-    bands = np.isin(model.wavelengths, pairs.spectra.wavelengths)
-    spectra, half_widths = np.asarray(estimate.spectra), model.half_widths(estimate)
-    return SampleScores(pairs.spectra, spectra[:, bands], half_widths[:, bands])

@@ -1,4 +1,4 @@
-"""Scoring a model on whole scenes."""
+"""Scoring models on scenes."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,44 +7,50 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
-from jaxspec.models.ensembles import Flipped, average
-from jaxspec.models.interface import Model
+from jaxspec.evaluation.metrics import METRICS, measure
+from jaxspec.models.base import Model
+from jaxspec.models.prediction import Prediction, average
+from jaxspec.models.tiling import tile_size
 from jaxspec.runs.progress import progress
-from jaxspec.spectra import metrics
-from jaxspec.spectra.containers import Cube
+from jaxspec.spectra.metrics import SSIM_WINDOW
 from jaxspec.spectra.recipes import SIMULATED
-
-METRICS = ("mrae", "rmse", "psnr", "sam", "ssim")
-DECIMALS = dict.fromkeys(METRICS, 4) | {"psnr": 2, "sam": 2}
 
 
 @dataclass(frozen=True)
 class SceneScore:
-    """One scene's errors. PSNR is in dB and SAM in degrees."""
+    """One scene's metrics, which are also its attributes. PSNR is in dB and SAM in degrees."""
 
     name: str
-    mrae: float
-    rmse: float
-    psnr: float
-    sam: float
-    ssim: float
+    metrics: dict[str, float]
     left_out: int
     """Values whose truth is not positive, which MRAE cannot use."""
+
+    def __getattr__(self, metric: str) -> float:
+        if metric not in vars(self).get("metrics", ()):
+            raise AttributeError(metric)
+        return self.metrics[metric]
 
 
 @dataclass(frozen=True)
 class Scores:
-    """A model's errors on several scenes."""
+    """A model's metrics on several scenes."""
 
     items: list[SceneScore]
 
     @property
     def mean(self) -> dict[str, float]:
         """Each metric's mean over the scenes."""
-        return {name: fmean(getattr(item, name) for item in self.items) for name in METRICS}
+        names = self.items[0].metrics
+        return {name: fmean(item.metrics[name] for item in self.items) for name in names}
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the means, and each scene's metrics as ``items``."""
+        items = [{"name": x.name, **x.metrics, "left_out": x.left_out} for x in self.items]
+        return {**self.mean, "items": items}
 
 
 @dataclass(frozen=True)
@@ -57,71 +63,96 @@ class Scoring:
     """Use the paper's self-ensemble."""
     border: int = 0
     """Pixels on every side that are predicted but not scored."""
+    tile: int | None = None
+    """As for `Model.predict`."""
 
     @classmethod
     def of(
-        cls, defaults: Mapping[str, Any], peak: float, flip: bool | None, border: int | None
+        cls, model: Model, peak: float, flip: bool | None, border: int | None, tile: int | None
     ) -> "Scoring":
-        """Return a config's ``scoring``, changed where the user has chosen."""
+        """Return the ``scoring`` of the first run's config, changed where the user has chosen."""
         if not 0 < peak < math.inf or (border or 0) < 0:
             raise InputError("--peak must be above 0, and --border 0 or more")
+        saved = (one.run.metadata.config["scoring"] for one in model.members if one.run)
+        defaults: Mapping[str, Any] = next(saved, {"flip": False, "border": 0})
         flip = defaults["flip"] if flip is None else flip
-        return cls(peak, flip, defaults["border"] if border is None else border)
+        return cls(peak, flip, defaults["border"] if border is None else border, tile)
 
-    def predict(self, model: Model, image: Image) -> Cube:
-        """Return the cube that is scored."""
-        return (Flipped(model) if self.flip else model).predict(image)
+    def predict(self, model: Model, image: Image) -> Prediction:
+        """Return the prediction that is scored, which is the one that ``reconstruct`` writes."""
+        return model.predict(_as_stored(image), tile=self.tile, flip=self.flip)
 
+    def tiled(self, models: Sequence[Model], scenes: Sequence[Scene]) -> dict[str, int]:
+        """Return the side of the tiles, for each scene that any model takes in tiles."""
+        if not any(model.info.spatial for model in models):
+            return {}
+        sides = {scene.name: tile_size(scene.size, self.tile) for scene in scenes}
+        return {name: side for name, side in sides.items() if side}
 
-def describe_scoring(scenes: Sequence[Scene], scoring: Scoring) -> str:
-    """Say what a table of scores was taken on, and how."""
-    first = scenes[0]
-    kind = ("synthetic scene" if first.synthetic else "scene") + "s" * (len(scenes) != 1)
-    own = f"their {first.track or 'own'} images"
-    rgb = "RGB simulated as in training" if first.encoding == SIMULATED else own
-    border = f", the outer {scoring.border} pixels unscored" if scoring.border else ""
-    return f"{len(scenes)} {kind}, whole, from {rgb}{', with the flip' * scoring.flip}{border}"
+    def describe(self, models: Sequence[Model], scenes: Sequence[Scene]) -> str:
+        """Say what a table of scores was taken on, and how."""
+        first, tiled = scenes[0], self.tiled(models, scenes)
+        kind = "synthetic scene" if first.synthetic else "scene"
+        parts = [f"{len(scenes)} {kind}" + ("s" if len(scenes) > 1 else "")]
+        parts.append(f"{len(tiled)} in tiles of {max(tiled.values())}" if tiled else "whole")
+        if first.encoding == SIMULATED:
+            parts.append("from RGB simulated as in training")
+        else:
+            parts.append(f"from their {first.track or 'own'} images")
+        if self.flip:
+            parts.append("with the flip")
+        if self.border:
+            parts.append(f"the outer {self.border} pixels unscored")
+        return ", ".join(parts)
 
 
 def score_scenes(
-    teams: Sequence[Sequence[Model]], scenes: Sequence[Scene], scoring: Scoring
+    models: Sequence[Model],
+    scenes: Sequence[Scene],
+    scoring: Scoring,
+    metrics: Sequence[str] | None = None,
 ) -> list[Scores]:
-    """Score the mean of each team's cubes. A model that is in several teams predicts once."""
+    """Score each model by some metrics, by default all. A member of several predicts once."""
+    names = list(metrics or METRICS)
     for scene in scenes:
-        if min(scene.size) - 2 * scoring.border < metrics.SSIM_WINDOW:
-            raise InputError(
-                f"{scene.name} is under {metrics.SSIM_WINDOW} pixels, SSIM's window"
-                + (f", inside a --border of {scoring.border}" if scoring.border else "")
-            )
-    models = {id(model): model for team in teams for model in team}
-    keys = [tuple(map(id, team)) for team in teams]
-    items: dict[tuple[int, ...], list[SceneScore]] = {key: [] for key in keys}
+        if "ssim" in names and min(scene.size) - 2 * scoring.border < SSIM_WINDOW:
+            border = f", inside a --border of {scoring.border}" if scoring.border else ""
+            raise InputError(f"{scene.name} is under {SSIM_WINDOW} pixels, SSIM's window{border}")
+    last_use = {id(one): index for index, model in enumerate(models) for one in model.members}
+    scores = [Scores([]) for _ in models]
     with progress("scoring scenes", len(scenes)) as report:
         for done, scene in enumerate(scenes, 1):
             image, truth = scene.open()
-            cubes = {key: scoring.predict(model, image) for key, model in models.items()}
-            for team, scores in items.items():
-                scores.append(_score(scene.name, truth, average([cubes[k] for k in team]), scoring))
+            kept: dict[int, Prediction] = {}
+            for index, model in enumerate(models):
+                for member in model.members:
+                    if id(member) not in kept:
+                        kept[id(member)] = scoring.predict(member, image)
+                mean = average([kept[id(member)] for member in model.members])
+                kept = {key: one for key, one in kept.items() if last_use[key] > index}
+                score = _score(scene, np.asarray(mean.spectra), truth.values, scoring, names)
+                scores[index].items.append(score)
             report(done)
-    return [Scores(items[key]) for key in keys]
+    return scores
 
 
-def mean_mrae(model: Model, scenes: Sequence[Scene]) -> float:
-    """Return the plain MRAE of `score_scenes`, without the cost of the other metrics."""
-    opened = (scene.open() for scene in scenes)
-    return fmean(metrics.mrae(cube.values, model.predict(rgb).values) for rgb, cube in opened)
+def _score(
+    scene: Scene,
+    prediction: Float[np.ndarray, "height width bands"],
+    truth: Float[np.ndarray, "height width bands"],
+    scoring: Scoring,
+    names: Sequence[str],
+) -> SceneScore:
+    inside = slice(scoring.border, -scoring.border or None)
+    prediction, truth = prediction[inside, inside], truth[inside, inside]
+    values = {
+        name: measure(name, prediction, truth, scene.wavelengths, scoring.peak) for name in names
+    }
+    return SceneScore(scene.name, values, left_out=int(np.count_nonzero(truth <= 0)))
 
 
-def _score(name: str, true_cube: Cube, predicted_cube: Cube, scoring: Scoring) -> SceneScore:
-    inside, peak = slice(scoring.border, -scoring.border or None), scoring.peak
-    truth = np.asarray(true_cube.values[inside, inside], np.float64)
-    prediction = np.asarray(predicted_cube.values[inside, inside], np.float64)
-    return SceneScore(
-        name,
-        mrae=float(metrics.mrae(truth, prediction)),
-        rmse=float(metrics.rmse(truth, prediction)),
-        psnr=float(metrics.psnr(truth, prediction, peak)),
-        sam=float(metrics.sam(truth, prediction)),
-        ssim=metrics.ssim(truth, prediction, peak),
-        left_out=int(np.count_nonzero(truth <= 0)),
-    )
+def _as_stored(image: Image) -> Shaped[np.ndarray, "height width channels"]:
+    """Undo the half step of an image of bytes, which each kind of model reads in its own way."""
+    levels = np.floor(255 * image)
+    are_bytes = np.abs(255 * image - levels - 0.5).max() < 1e-3 and 0 <= levels.min() <= 255
+    return levels.astype(np.uint8) if are_bytes and levels.max() <= 255 else image

@@ -1,1 +1,1 @@
-"""The `Model` interface, its kinds, and the folder that stores one."""
+"""The `Model` interface, its kinds, their preprocessing, and the folders that store them."""

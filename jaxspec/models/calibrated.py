@@ -1,89 +1,141 @@
 """The model that ``calibrate`` fits to pairs of readings and reflectances."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy.spatial import KDTree
 
+from jaxspec.capture.camera import Camera
+from jaxspec.capture.charts import Chart
 from jaxspec.errors import InputError
-from jaxspec.models.pixel import Estimate, PixelModel
+from jaxspec.models.base import ModelInfo
+from jaxspec.models.calibrated_cameras import CalibratedCameras
+from jaxspec.models.pixel import PixelModel
+from jaxspec.models.prediction import Prediction
 from jaxspec.models.uncertainty import Gamut, Interval
 from jaxspec.registry import METHODS
-from jaxspec.regression.methods import Regressor
+from jaxspec.regression.methods import Regressor, can_be_compiled
 from jaxspec.regression.readings import Examples, encode, group_duplicates, linearization
 from jaxspec.regression.selection import AUTO, Selection, select
+from jaxspec.runs.records import library_versions
 from jaxspec.spectra.arrays import AnyArray
-from jaxspec.spectra.containers import Pairs, Wavelengths
+from jaxspec.spectra.containers import Pairs
 
 MOST_CAMERAS = 3
 _FEWEST_COLOURS = 12
 _MOST_SAMPLES = 10_000
-
 _SAME_READING = 1e-6
+# The share of new 8-bit readings that may equal fitted ones by chance.
+_CHANCE_REPEATS = 0.1
 
 
 @dataclass(frozen=True)
-class CalibratedModel(PixelModel):
-    """A weighted mean of regressors, on ``(readings / white) ** gamma``."""
+class Calibration:
+    """A weighted mean of regressors on ``(readings / white) ** gamma``, with its uncertainty."""
 
-    wavelengths: Wavelengths
     white: Float[np.ndarray, " channels"]
     gamma: Float[np.ndarray, " channels"]
-    members: dict[str, tuple[float, Regressor]]
+    regressors: dict[str, tuple[float, Regressor]]
     interval: Interval
     gamut: Gamut
 
-    def formula(self, readings: Float[AnyArray, "pixels channels"]) -> Estimate:
-        """Return reflectances, never negative, for each camera's R, G and B in turn."""
-        x = self._linear(readings)
-        first, *others = (weight * member(x).clip(0) for weight, member in self.members.values())
-        spectra = sum(others, first)
-        return Estimate(spectra, self.interval(x, spectra), self.gamut.excludes(x))
+    def __call__(self, readings: Float[AnyArray, "pixels channels"]) -> Prediction:
+        """Return reflectances, never negative, for each camera's channels in turn."""
+        x = self.linearize(readings)
+        terms = [weight * regressor(x).clip(0) for weight, regressor in self.regressors.values()]
+        spectra = sum(terms[1:], terms[0])
+        return Prediction(spectra, self.interval(x, spectra), self.gamut.excludes(x))
 
-    def knows(
-        self, readings: Float[np.ndarray, "samples channels"]
-    ) -> Bool[np.ndarray, " samples"]:
-        """Say which of these very readings it was fitted to."""
-        return KDTree(self.interval.known).query(encode(self._linear(readings)))[0] < _SAME_READING
-
-    def _linear(self, readings: AnyArray) -> AnyArray:
+    def linearize(self, readings: AnyArray) -> AnyArray:
+        """Return the regressors' input."""
         return (readings.clip(0) / self.white[None]) ** self.gamma[None]
 
-    def widened(self, factor: float) -> "CalibratedModel":
-        """Return the same model with a wider interval."""
-        return replace(self, interval=replace(self.interval, scale=factor * self.interval.scale))
 
-    def half_widths(self, estimate: Estimate) -> Float[np.ndarray, "pixels bands"]:
-        """Return the half-width of the 90 % interval at each band."""
-        return np.outer(np.asarray(estimate.uncertainty), self.interval.profile)
+@dataclass(frozen=True, kw_only=True)
+class CalibrationMetadata:
+    """Everything about a calibration but its numbers. docs/stored.md explains each field."""
+
+    wavelengths: list[float]
+    quantity: str = "reflectance"
+    method: str
+    simulated: bool = False
+    """Whether the readings that it was fitted to were simulated."""
+    cameras: dict[str, dict[str, Any]]
+    """In the order of the model's channels."""
+    charts: list[dict[str, Any]] = field(default_factory=list)
+    data: list[str]
+    """Content hashes of the photographs or the table that it was fitted to."""
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    widening: dict[str, float] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=library_versions)
+
+
+class CalibratedModel(PixelModel):
+    """A `Calibration` behind the cameras that it was fitted to."""
+
+    def __init__(self, metadata: CalibrationMetadata, calibration: Calibration) -> None:
+        self.metadata, self.calibration = metadata, calibration
+        self.compiles = all(can_be_compiled(one) for _, one in calibration.regressors.values())
+        cameras = {name: Camera.from_json(saved) for name, saved in metadata.cameras.items()}
+        charts = [
+            Chart(saved["name"], tuple(saved["layout"]), np.array(saved["colours"]))
+            for saved in metadata.charts
+        ]
+        self.preprocessing = CalibratedCameras(cameras, charts, metadata.widening, metadata.data)
+        simulated = metadata.simulated
+        kind = "reflectance for a simulated camera" if simulated else "calibrated reflectance"
+        self.info = ModelInfo(
+            wavelengths=np.array(metadata.wavelengths, float),
+            channels=self.preprocessing.channels,
+            quantity=metadata.quantity,
+            label=f"{kind} ({metadata.method})",
+            synthetic=simulated,
+            layers=("uncertainty", "outside_gamut"),
+            interval_profile=calibration.interval.profile,
+        )
+
+    def forward(self, inputs: Float[AnyArray, "pixels channels"]) -> Prediction:
+        return self.calibration(inputs)
+
+    def was_fitted_to(
+        self, hashes: Collection[str], values: Float[np.ndarray, "samples channels"] | None
+    ) -> bool:
+        if set(hashes) & set(self.metadata.data):
+            return True
+        if values is None:
+            return False
+        linear = self.calibration.linearize(self.preprocessing.for_array(values).encode(values))
+        distances, _ = KDTree(self.calibration.interval.known).query(encode(linear))
+        return bool(np.mean(distances < _SAME_READING) > _CHANCE_REPEATS)
 
 
 def fit_calibration(
     pairs: Pairs, method: str = AUTO, linear: Collection[str] = (), rendered: bool = False
-) -> tuple[CalibratedModel, Selection]:
+) -> tuple[Calibration, Selection]:
     """Fit a method to pairs, whose readings may be linear or encoded, in any unit.
 
     ``linear`` names the cameras whose readings are known to be linear, or to have been made so.
     ``rendered`` says that some come from processed images.
     """
-    y = pairs.spectra.values
+    spectra = pairs.spectra.values
     groups = _check(pairs, method)
     readings = np.hstack(list(pairs.readings.values())).clip(0)
-    known = [index for index, name in enumerate(pairs.readings) if name in linear]
-    white, gamma = linearization(readings, y, [x.shape[1] for x in pairs.readings.values()], known)
-    examples = Examples((readings / white) ** gamma, y, groups)
+    channel_counts = [values.shape[1] for values in pairs.readings.values()]
+    known_linear = [index for index, name in enumerate(pairs.readings) if name in linear]
+    white, gamma = linearization(readings, spectra, channel_counts, known_linear)
+    examples = Examples((readings / white) ** gamma, spectra, groups)
     selection = select(examples, method, rendered)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)
-    parts = selection.members, interval, Gamut.fit(examples.x)
-    return CalibratedModel(pairs.spectra.wavelengths, white, gamma, *parts), selection
+    return Calibration(white, gamma, selection.members, interval, Gamut.fit(examples.x)), selection
 
 
 def check_method(method: str) -> None:
     """Refuse a name that is not a method's."""
-    if method not in (AUTO, *METHODS):
-        raise InputError(f"no method is called {method!r}; choose {AUTO}, {', '.join(METHODS)}")
+    if method != AUTO:
+        METHODS[method]
 
 
 def _check(pairs: Pairs, method: str) -> np.ndarray:
@@ -91,7 +143,7 @@ def _check(pairs: Pairs, method: str) -> np.ndarray:
     check_method(method)
     if not 1 <= len(pairs.readings) <= MOST_CAMERAS:
         raise InputError(
-            f"a calibration takes R, G and B from 1 to {MOST_CAMERAS} cameras, "
+            f"a calibration takes the readings of 1 to {MOST_CAMERAS} cameras, "
             f"but there are readings from {len(pairs.readings)}"
         )
     if len(pairs.spectra.values) > _MOST_SAMPLES:

@@ -5,19 +5,27 @@ exactly. ``scripts/fit_default_model.py`` makes the weights, and credits their d
 """
 
 import json
-from dataclasses import dataclass
+from functools import cache, partial
 from importlib.resources import files
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
-from jaxspec.models.pixel import Estimate, PixelModel
+from jaxspec.capture.profiles import linear_srgb
+from jaxspec.errors import InputError
+from jaxspec.io.photographs import Photograph
+from jaxspec.models.base import ModelInfo
+from jaxspec.models.pixel import PixelModel
+from jaxspec.models.prediction import Prediction
+from jaxspec.models.preprocessing import Encoder, Preprocessing
 from jaxspec.regression.ensemble import Ensemble
 from jaxspec.spectra.arrays import AnyArray, solve_3x3
-from jaxspec.spectra.containers import Wavelengths
+from jaxspec.spectra.colorimetry import srgb_decode
+from jaxspec.spectra.containers import RGB, Wavelengths
 
 WEIGHTS = "default_model.json"
 
+_LABEL = "uncalibrated estimate: one plausible reflectance for each colour under D65"
 # Reflectance stays between 0 and this, which leaves room for the display's white.
 _CEILING = 1.04
 _DARKEST = 1e-4
@@ -26,32 +34,46 @@ _LONGEST_STEP = 2.5
 _DAMPING = 1e-9
 
 
-@dataclass(frozen=True)
+class OrdinaryPhotographs(Preprocessing):
+    """Decodes to linear sRGB, by a photograph's ICC profile if it has one."""
+
+    encoding = "srgb"
+
+    def for_array(self, stored: Shaped[np.ndarray, "... channels"]) -> Encoder:
+        return Encoder(srgb_decode)
+
+    def for_photograph(self, photo: Photograph) -> Encoder:
+        if photo.pixels.dtype == np.uint16 and 0 < photo.pixels.max() < 2**12:
+            raise InputError(f"{photo.name} uses at most 12 of its 16 bits; scale it to them all")
+        return Encoder(partial(linear_srgb, photo=photo))
+
+
 class DefaultModel(PixelModel):
-    """From linear sRGB, which may lie outside 0..1, to reflectance."""
+    """From linear sRGB, which may lie outside 0..1, to reflectance.
 
-    wavelengths: Wavelengths
-    guess: Ensemble
-    """From `wide` readings."""
-    to_wide: Float[np.ndarray, "3 3"]
-    """From linear sRGB to primaries that hold every real colour, with white at 1."""
-    sensitivity: Float[np.ndarray, "bands 3"]
-    """From reflectance to those primaries, under D65."""
+    Args:
+        wavelengths: Its bands.
+        guess: Gives a first spectrum for a colour in the wide primaries.
+        to_wide: From linear sRGB to primaries that hold every real colour, with white at 1.
+        sensitivity: From reflectance to those primaries, under D65.
+    """
 
-    @classmethod
-    def load(cls) -> "DefaultModel":
-        """Return the model that ships in the package."""
-        saved = json.loads(files("jaxspec.models").joinpath(WEIGHTS).read_bytes())
-        guess = Ensemble([np.array(layer, np.float32) for layer in saved["layers"]])
-        arrays = {
-            key: np.array(saved[key], float) for key in ("wavelengths", "to_wide", "sensitivity")
-        }
-        return cls(guess=guess, **arrays)
+    def __init__(
+        self,
+        wavelengths: Wavelengths,
+        guess: Ensemble,
+        to_wide: Float[np.ndarray, "3 3"],
+        sensitivity: Float[np.ndarray, "bands 3"],
+    ) -> None:
+        self.info = ModelInfo(wavelengths, RGB, "reflectance", "srgb", label=_LABEL)
+        self.name = "the default model"
+        self.preprocessing = OrdinaryPhotographs(RGB)
+        self.guess, self.to_wide, self.sensitivity = guess, to_wide, sensitivity
 
-    def formula(self, readings: Float[AnyArray, "pixels 3"]) -> Estimate:
-        """Return reflectances that render back to the readings."""
-        xp = readings.__array_namespace__()
-        wanted = (readings @ self.to_wide).clip(_DARKEST, 1).astype(np.float32)
+    def forward(self, inputs: Float[AnyArray, "pixels 3"]) -> Prediction:
+        """Return reflectances that render back to the colours."""
+        xp = inputs.__array_namespace__()
+        wanted = (inputs @ self.to_wide).clip(_DARKEST, 1).astype(np.float32)
         guess = (self.guess(wanted) / _CEILING).clip(0.001, 0.95)
         logits = xp.log(guess / (1 - guess))
         # Newton's method on three broad bumps, which are added to the logits.
@@ -65,4 +87,13 @@ class DefaultModel(PixelModel):
             step = solve_3x3(slopes, xp.log(wanted / (_CEILING * colour)), _DAMPING)
             length = xp.abs(step).max(1, keepdims=True)
             logits = (logits + (step / (length / _LONGEST_STEP).clip(1)) @ bumps.T).clip(-30, 30)
-        return Estimate(_CEILING / (1 + xp.exp(-logits)))
+        return Prediction(_CEILING / (1 + xp.exp(-logits)))
+
+
+@cache
+def default_model() -> DefaultModel:
+    """Return the model that ships in the package."""
+    saved = json.loads(files("jaxspec.models").joinpath(WEIGHTS).read_bytes())
+    guess = Ensemble([np.array(layer, np.float32) for layer in saved["layers"]])
+    arrays = {key: np.array(saved[key], float) for key in ("wavelengths", "to_wide", "sensitivity")}
+    return DefaultModel(guess=guess, **arrays)

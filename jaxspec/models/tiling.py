@@ -1,38 +1,58 @@
-"""An image network on an image of any size, in overlapping tiles that fade into each other."""
+"""A spatial model on an image of any size, in overlapping tiles that fade into each other."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.models.interface import Model
+from jaxspec.errors import InputError
 
-TILE = 512
-SMALLEST_TILE = 32
+MAX_PIXELS = 2**21
+"""Of a whole image: a little over NTIRE 2018's. Attention's time grows with the square of this."""
 
-Rows = Callable[[int, int], Float[np.ndarray, "rows width 3"]]
+_DEFAULT_TILE = 512
+_SMALLEST_TILE, _LARGEST_TILE = 32, math.isqrt(MAX_PIXELS)
+
+Rows = Callable[[int, int], Float[np.ndarray, "rows width channels"]]
 """Returns an image's rows from the first number up to the second."""
 
 
+def tile_size(size: tuple[int, int], wanted: int | None) -> int | None:
+    """Return the side of the tiles for an image of this size, or None if it goes through whole."""
+    if wanted is None:
+        return None if math.prod(size) <= MAX_PIXELS else _DEFAULT_TILE
+    if not _SMALLEST_TILE <= wanted <= _LARGEST_TILE:
+        raise InputError(f"--tile must be from {_SMALLEST_TILE} to {_LARGEST_TILE}")
+    return wanted if max(size) > wanted else None
+
+
 def predict_in_tiles(
-    model: Model, rows: Rows, size: tuple[int, int], tile: int = TILE
+    predict: Callable[[np.ndarray], np.ndarray], rows: Rows, size: tuple[int, int], tile: int | None
 ) -> Iterator[Float[np.ndarray, "rows width bands"]]:
-    """Yield the cube in strips from the top. An image within one tile goes through whole."""
-    down, across = (_spans(length, tile) for length in size)
-    carried: np.ndarray | None = None
-    for (top, row_weights), (following, _) in zip(down, [*down[1:], (size[0], None)], strict=True):
-        image, strip = rows(top, top + len(row_weights)), None
+    """Yield the cube in strips from the top, or in one piece if `tile_size` says so."""
+    height, width = size
+    tile = tile_size(size, tile)
+    if tile is None:
+        yield predict(rows(0, height))
+        return
+    down, across = _spans(height, tile), _spans(width, tile)
+    next_tops = [top for top, _ in down[1:]] + [height]
+    overlap: np.ndarray | None = None
+    for (top, row_weights), next_top in zip(down, next_tops, strict=True):
+        image = rows(top, top + len(row_weights))
+        strip = None
         for left, column_weights in across:
             columns = np.s_[:, left : left + len(column_weights)]
-            values = model.predict(image[columns]).values
+            spectra = predict(image[columns])
             if strip is None:
-                strip = np.zeros((*image.shape[:2], values.shape[2]), np.float32)
-            strip[columns] += values * np.outer(row_weights, column_weights)[..., None]
+                strip = np.zeros((*image.shape[:2], spectra.shape[2]), np.float32)
+            strip[columns] += spectra * np.outer(row_weights, column_weights)[..., None]
         assert strip is not None
-        if carried is not None:
-            strip[: len(carried)] += carried
-        carried = strip[following - top :].copy()
-        yield strip[: following - top]
+        if overlap is not None:
+            strip[: len(overlap)] += overlap
+        overlap = strip[next_top - top :].copy()
+        yield strip[: next_top - top]
 
 
 def _spans(length: int, tile: int) -> list[tuple[int, Float[np.ndarray, " tile"]]]:

@@ -1,4 +1,4 @@
-"""How far a calibration can be trusted at a colour: its interval, and its gamut."""
+"""A calibration's uncertainty at a colour: its interval, and its gamut."""
 
 from dataclasses import dataclass, replace
 
@@ -93,7 +93,7 @@ def covering_factor(errors: Float[np.ndarray, "samples bands"]) -> float:
 
 @dataclass(frozen=True)
 class Gamut:
-    """The convex hull of the calibration's colours, taken for each camera in encoded readings."""
+    """The convex hull of the fitted colours, in encoded readings, three channels at a time."""
 
     faces: Float[np.ndarray, "faces channels_and_one"]
     """Each face's outward normal and offset."""
@@ -101,15 +101,24 @@ class Gamut:
     @classmethod
     def fit(cls, x: Float[np.ndarray, "samples channels"]) -> "Gamut":
         """Take the hulls of linear readings."""
+        channels = x.shape[1]
         blocks = []
-        for start in range(0, x.shape[1], 3):
-            # Joggling lets Qhull take colours that lie in a plane.
-            hull = ConvexHull(encode(x[:, start : start + 3]), qhull_options="QJ").equations
-            block = np.zeros((len(hull), x.shape[1] + 1))
-            block[:, [start, start + 1, start + 2, -1]] = hull
+        # A hull in more dimensions has too many faces, and too little volume for a chart to fill.
+        for end in range(3, channels + 3, 3):
+            columns = list(range(channels)[:end][-3:])
+            equations = _hull(np.asarray(encode(x[:, columns])))
+            block = np.zeros((len(equations), channels + 1))
+            block[:, [*columns, -1]] = equations
             blocks.append(block)
         return cls(np.vstack(blocks))
 
     def excludes(self, x: Float[AnyArray, "pixels channels"]) -> Bool[AnyArray, " pixels"]:
         """Say where linear readings lie outside."""
         return (encode(x) @ self.faces[:, :-1].T + self.faces[:, -1:].T).max(1) > _GAMUT_MARGIN
+
+
+def _hull(points: Float[np.ndarray, "samples size"]) -> Float[np.ndarray, "faces size_and_one"]:
+    if points.shape[1] == 1:
+        return np.array([[1, -points.max()], [-1, points.min()]])
+    # Joggling lets Qhull take colours that lie in a plane.
+    return ConvexHull(points, qhull_options="QJ").equations

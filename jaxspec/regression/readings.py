@@ -17,7 +17,18 @@ _DUPLICATE_DISTANCE = 0.008
 
 
 class Examples(NamedTuple):
-    """Linear readings with white near 1, their reflectances, and a label that duplicates share."""
+    """What a calibration method is fitted to.
+
+    Attributes:
+        x: Linear readings, with white near 1.
+        y: Their reflectances.
+        groups: A label that the repeats of one colour share. Hold them out together.
+
+    Example:
+        >>> examples = api.Examples(np.eye(3), np.ones((3, 31)), np.array([0, 0, 1]))
+        >>> len(examples.distinct().x)
+        2
+    """
 
     x: Float[np.ndarray, "samples channels"]
     y: Float[np.ndarray, "samples bands"]

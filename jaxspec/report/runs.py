@@ -10,7 +10,7 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from jaxspec.evaluation.scenes import DECIMALS, METRICS
+from jaxspec.evaluation.metrics import METRICS, formatted
 from jaxspec.report.figures import COLOURS, STYLE, embedded, finish, log_scale, panels
 from jaxspec.report.pages import fill
 from jaxspec.spectra.containers import Cube
@@ -45,14 +45,14 @@ def table_rows(table: pd.DataFrame) -> list[list[str]]:
         ]
         for metric in METRICS:
             known = row[[metric, f"{metric}_spread"]].dropna()
-            cells.append(" ± ".join(f"{value:.{DECIMALS[metric]}f}" for value in known))
+            cells.append(" ± ".join(formatted(metric, value) for value in known))
         rows.append([str(name), *cells])
     return rows
 
 
 def draw_figures(
     curves: Mapping[str, Sequence[pd.DataFrame]],
-    image: Float[np.ndarray, "height width 3"],
+    image: Float[np.ndarray, "height width channels"],
     truth: Cube,
     cubes: Mapping[str, Cube],
     points: Sequence[Point],
@@ -128,14 +128,15 @@ def _error_maps(truth: Cube, cubes: Mapping[str, Cube], title: str | None) -> Fi
 
 
 def _spectra(
-    image: Float[np.ndarray, "height width 3"],
+    image: Float[np.ndarray, "height width channels"],
     truth: Cube,
     cubes: Mapping[str, Cube],
     points: Sequence[Point],
 ) -> Figure:
     figure, axes = panels(-(-(1 + len(points)) // 3), 3, 3.0 + 0.05 * len(cubes))
     overview, *others = axes.flat
-    overview.imshow(_lifted(image))
+    shown = image[..., :3] if image.shape[2] >= 3 else image.mean(2)
+    overview.imshow(_lifted(shown), cmap="gray")
     overview.set_axis_off()
     for number, (ax, (x, y)) in enumerate(zip(others, points, strict=False), 1):
         overview.plot(x, y, "o", ms=9, color="white", mec="black")

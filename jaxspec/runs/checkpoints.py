@@ -1,4 +1,4 @@
-"""The best and the latest checkpoint of a run. Orbax keeps them."""
+"""Arrays that Orbax keeps: a run's best and latest checkpoints, and a calibration's numbers."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from orbax.checkpoint import v1 as ocp
 
 from jaxspec.errors import DivergedError, InputError, wrap_read_errors
@@ -14,6 +15,7 @@ from jaxspec.runs.atomic import writing_to
 
 FOLDER = "checkpoints"
 _METRIC = "validation_error"
+_FORMAT_1_NAMES = {"params": "descent"}
 
 
 class Checkpoints:
@@ -43,14 +45,63 @@ class Checkpoints:
 
     def load(self, step: int, like: dict[str, Any]) -> dict[str, Any]:
         """Load the trees named in ``like``, with its shapes, onto its devices."""
+        path = Path(self._checkpointer.directory / str(step))
+        stored_as = {
+            name: name if (path / name).exists() else _FORMAT_1_NAMES.get(name, name)
+            for name in like
+        }
         abstract = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), like
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding),
+            {stored_as[name]: tree for name, tree in like.items()},
         )
         try:
-            return self._checkpointer.load_checkpointables(step, abstract)
+            self._check_shapes(step, abstract)
+            loaded = self._checkpointer.load_checkpointables(step, abstract)
+        except InputError:
+            raise
         except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
-            path = self._checkpointer.directory / str(step)
             raise InputError(f"the checkpoint {path} is damaged; restore it from a copy") from error
+        return {name: loaded[stored_as[name]] for name in like}
+
+    def _check_shapes(self, step: int, wanted: dict[str, Any]) -> None:
+        """Tell a network whose code has changed from a damaged checkpoint."""
+        stored: Any = self._checkpointer.checkpointables_metadata(step).metadata
+        if not isinstance(stored.get("weights"), dict):
+            return
+        old, new = (
+            {
+                name: array.shape
+                for tree in ("weights", "buffers")
+                for name, array in named_arrays(trees.get(tree, {})).items()
+            }
+            for trees in (stored, wanted)
+        )
+        for name in sorted({*old, *new}):
+            if old.get(name) != new.get(name):
+                raise InputError(
+                    f"{self._checkpointer.directory / str(step)} does not fit the network as its "
+                    f"code now stands: {name} was {old.get(name, 'absent')}, and is "
+                    f"{new.get(name, 'absent')}; use the code that trained it"
+                )
+
+
+def named_arrays(tree: Any) -> dict[str, Any]:
+    """Return a tree's arrays by their paths, such as ``body.output.kernel``."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def save_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
+    """Write named arrays, once, as a new folder."""
+    ocp.save(folder.resolve(), arrays)
+
+
+def load_arrays(folder: Path) -> dict[str, np.ndarray]:
+    """Read what `save_arrays` wrote."""
+    try:
+        return ocp.load(folder.resolve())
+    except Exception as error:  # As in `Checkpoints.load`.
+        raise InputError(f"{folder} is missing or damaged; restore it from a copy") from error
 
 
 @contextmanager

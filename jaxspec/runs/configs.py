@@ -3,17 +3,17 @@
 import ast
 import difflib
 import runpy
-import textwrap
-import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
+from jaxspec.runs import part_settings
+from jaxspec.runs.user_code import running
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the configs inside the package, a checkout beside it.
@@ -38,10 +38,20 @@ class NamedConfig:
 def load_config(
     spec: str | Path, overrides: Mapping[str, object] | None = None, has_data: bool = False
 ) -> ConfigDict:
-    """Run the Python file in ``FILE[:VARIANT]`` and return its ``get_config(variant)``.
+    """Run a config's file, which may import those beside it.
 
-    Without a variant, the file's ``default_variant(has_data)`` names it, or else it is ``default``.
-    ``overrides`` maps dotted keys to values, or to their text as on a command line.
+    Args:
+        spec: ``FILE.py`` or ``FILE.py:VARIANT``. Those in ``configs/`` are found from any folder.
+        overrides: Values by dotted key, or their text as on a command line.
+        has_data: Without a variant, take the one that ``--data`` would. The file's
+            ``default_variant(has_data)`` names it, or else it is ``default``.
+
+    Returns:
+        Its ``get_config(variant)``, locked so that a mistyped key is refused.
+
+    Example:
+        >>> api.load_config("configs/drnda.py:small", {"network.ddsa": False}).network.channels
+        16
     """
     texts = {key: str(value) for key, value in (overrides or {}).items()}
     return load_named_config(str(spec), texts, has_data).config
@@ -51,21 +61,25 @@ def load_named_config(spec: str, overrides: Mapping[str, str], has_data: bool) -
     """Do as `load_config`, and keep the names."""
     file, colon, variant = spec.rpartition(".py:")
     path = _locate(Path(file + ".py" if colon else spec))
-    with _explained(path):
-        module = runpy.run_path(str(path))
+    with running(path):
+        variant, config = _run(path, variant if colon else "", has_data)
+    return NamedConfig(path.stem, variant, override(config, overrides))
+
+
+def _run(path: Path, variant: str, has_data: bool) -> tuple[str, ConfigDict]:
+    module = runpy.run_path(str(path))
     if "get_config" not in module:
         raise InputError(f"{path} is not a config: it does not define get_config(variant)")
-    if not (colon and variant):
+    if not variant:
         variant = module["default_variant"](has_data) if "default_variant" in module else "default"
     if variant not in module.get("VARIANTS", [variant]):
         raise InputError(
             f"{path} has no variant {variant!r}; choose {', '.join(module['VARIANTS'])}"
         )
-    with _explained(path):
-        config = module["get_config"](variant)
+    config = module["get_config"](variant)
     if not isinstance(config, ConfigDict):
         raise InputError(f"{path}: get_config must return a ConfigDict")
-    return NamedConfig(path.stem, variant, override(config, overrides))
+    return variant, config
 
 
 def shipped_config(name: str) -> ConfigDict:
@@ -76,24 +90,13 @@ def shipped_config(name: str) -> ConfigDict:
 
 def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
     """Lock a config and set its dotted keys to values as typed on a command line."""
-    for key, text in overrides.items():
-        _override(config.lock(), key, text)
+    known = dict(_leaves(config))
+    # Known keys first, since one may name the part to which the others belong.
+    for key in sorted(overrides, key=lambda key: key not in known):
+        if key not in known:
+            part_settings.add_defaults(config)
+        _override(config.lock(), key, overrides[key])
     return config.lock()
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    """Report a slip in a config's code by its line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
-        raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
 
 
 def _locate(path: Path) -> Path:
@@ -112,7 +115,9 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         hint = f"did you mean {' or '.join(close)}?" if close else f"it has {', '.join(config)}"
         raise InputError(f"--config.{key}: the config has no such key; {hint}")
     value = _parse(text, kinds[key])
-    if type(value) is not kinds[key]:
+    if kinds[key] is NoneType:  # A part's default of None says nothing of the type.
+        value = text if value is None and text != "None" else value
+    elif type(value) is not kinds[key]:
         raise InputError(
             f"--config.{key} takes {_KINDS.get(kinds[key], 'another type')}, not {text!r}"
         )

@@ -58,6 +58,9 @@ def tune_process() -> None:
 
     The settings are global, so only the command line applies them unasked. Call this before any
     computation, which fixes the number of devices.
+
+    Example:
+        >>> api.tune_process()
     """
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:

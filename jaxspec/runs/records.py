@@ -7,10 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, wrap_read_errors
 
-FORMAT_VERSION = 1
-"""Raising it takes a migration in `read_record`, which the folders in tests/stored then test."""
+FORMAT_VERSION = 2
+"""Raising it takes a migration: of configs in `read_record`, of trees in `checkpoints`, and of the
+rest in `jaxspec.models.store`. The folders in tests/stored test them."""
+
+METADATA = "model.json"
+"""The file that makes a folder a model."""
 
 _LIBRARIES = ("jaxspec", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "colour-science")
 
@@ -24,6 +28,9 @@ def read_record(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or was not written by jaxspec") from error
     if newer:
         raise InputError(f"{path} has format version {record['format_version']}; upgrade jaxspec")
+    if record["format_version"] == 1 and "network" in record.get("config", ()):
+        with wrap_read_errors(path, "a run's record"):
+            record["config"]["data"]["name"] = ""
     return record
 
 

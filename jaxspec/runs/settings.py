@@ -1,13 +1,13 @@
 """Checks of a config's values, with errors that name the key."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
-from jaxspec.runs.records import flatten
 
 
 def require_keys(config: ConfigDict, command: str, *keys: str) -> None:
@@ -17,11 +17,11 @@ def require_keys(config: ConfigDict, command: str, *keys: str) -> None:
             raise InputError(f"this config is not for {command}: it has no key {key!r}")
 
 
-def require_known(config: ConfigDict, usual: ConfigDict) -> None:
-    """Refuse a key that ``usual`` lacks, which would do nothing, and the lack of one of its own."""
-    given, known = flatten(config.to_dict()), flatten(usual.to_dict())
+def require_known(given: Mapping[str, Any], known: Mapping[str, Any], cure: str = "") -> None:
+    """Refuse a dotted key that is not ``known``, which would do nothing, and a missing one."""
     for key in (key for key in given if key not in known):
-        hint = "".join(f"; did you mean {close}?" for close in get_close_matches(key, known, n=1))
+        close = get_close_matches(key, known, n=1)
+        hint = f"; did you mean {close[0]}?" if close else cure
         raise InputError(f"the config sets {key}, which is no setting{hint}")
     for key in (key for key in known if key not in given):
         raise InputError(f"the config does not set {key}; start from one in configs/")

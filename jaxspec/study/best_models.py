@@ -7,9 +7,8 @@ import numpy as np
 
 from jaxspec.capture.camera import Camera
 from jaxspec.evaluation.samples import SampleScores
-from jaxspec.models.calibrated import CalibratedModel
-from jaxspec.models.calibration_folder import Calibration, save_calibration
-from jaxspec.models.description import DESCRIPTION
+from jaxspec.models.calibrated import CalibratedModel, Calibration
+from jaxspec.models.store import save_calibration
 from jaxspec.models.uncertainty import Gamut, Interval
 from jaxspec.runs.atomic import atomic_files
 from jaxspec.spectra.containers import Spectra

@@ -1,14 +1,18 @@
 """What a config of ``train`` must satisfy, and which of its keys may change on resuming."""
 
-from dataclasses import fields
+import copy
+import inspect
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.challenges import CHALLENGES, TRACKS
+from jaxspec.datasets.layout import DATASETS
 from jaxspec.errors import InputError
-from jaxspec.models.fitted import FITTED
-from jaxspec.networks.build import HEADS, NETWORKS, PRECISIONS
-from jaxspec.runs import settings
+from jaxspec.models.pixel_fits import PIXEL_FITS
+from jaxspec.networks.build import HEADS, PRECISIONS
+from jaxspec.runs import part_settings, settings
+from jaxspec.runs.records import flatten
 from jaxspec.spectra.recipes import RECIPES
 from jaxspec.training.defaults import network_config, scene_config
 from jaxspec.training.losses import LOSSES
@@ -18,28 +22,23 @@ FREE_KEYS = (
     *("log_every", "save_every_seconds", "microbatch"),
     *("data.quantity", "scoring.flip", "scoring.border"),
 )
-"""These leave the weights the same, rounding aside."""
+"""These leave the weights the same, rounding aside. `RunMetadata.microbatch` has the exception."""
 
-# DRN-DA may lack either kind of block.
-_MAY_BE_ZERO = ("drbs", "drabs")
+LENGTH_KEYS = ("steps", "epochs")
+"""These may grow."""
+
+_OPTIMIZER_SETTINGS = ("b1", "b2", "eps", "weight_decay")
+_MODE_ARGUMENTS = {"train", "training", "is_training", "deterministic"}
 
 
-def check_config(config: ConfigDict) -> None:
-    """Refuse values that cannot be trained with, naming the key."""
-    settings.require_keys(config, "train", "network", "data", "augment", "scoring")
-    by_gradient = "optimizer" in config
-    settings.require_keys(config.network, "train", "name")
-    settings.require_choice(config, "network.name", NETWORKS if by_gradient else FITTED)
-    name = config.network.name
-    sizes = [field.name for field in fields(NETWORKS[name][1])] if by_gradient else FITTED[name]
-    # One size that is missing is likelier a slip, which is named below.
-    if len(set(sizes) - set(config.network)) > 1:
-        raise InputError(f"config.network does not describe {name}; start from configs/{name}.py")
-    usual = (network_config if by_gradient else scene_config)(name=name, **dict.fromkeys(sizes, 0))
-    settings.require_known(config, usual)
-    for key, value in config.network.items():
-        if type(value) is int:
-            settings.require_at_least(config, int(key not in _MAY_BE_ZERO), f"network.{key}")
+def checked_config(given: ConfigDict) -> ConfigDict:
+    """Return a copy with its parts' defaults, or refuse what cannot be trained, naming the key."""
+    settings.require_keys(given, "train", "network", "data", "augment", "scoring")
+    settings.require_keys(given.network, "train", "name")
+    config = copy.deepcopy(given)
+    part_settings.require_plain(config)
+    part_settings.add_defaults(config)
+    _check_keys(config)
     check_data(config)
     settings.require_at_least(config, 1, "steps", "epochs", "batch_size", "patch_size")
     settings.require_at_least(config, 1, "validate_every", "log_every")
@@ -48,17 +47,24 @@ def check_config(config: ConfigDict) -> None:
     settings.require_positive(config, "loss_floor")
     if config.steps is None and config.epochs is None:
         raise InputError("set config.steps or config.epochs")
-    if by_gradient:
-        _check_descent(config)
+    if "optimizer" in config:
+        _check_gradient_descent(config)
+    else:
+        sizes = PIXEL_FITS[config.network.name].settings
+        settings.require_at_least(config, 1, *(f"network.{size}" for size in sizes))
+    return config
 
 
 def check_data(config: ConfigDict) -> None:
     """Check ``config.data`` alone."""
     settings.require_choice(config, "data.quantity", ("reflectance", "radiance", "unstated"))
     settings.require_choice(config, "data.rgb.recipe", RECIPES)
-    for key, names in {"challenge": [one.name for one in CHALLENGES], "track": TRACKS}.items():
-        if config.data[key]:
-            settings.require_choice(config, f"data.{key}", names)
+    if config.data.name:
+        DATASETS[config.data.name]
+    if config.data.challenge:
+        settings.require_choice(config, "data.challenge", [one.name for one in CHALLENGES])
+    if config.data.track:
+        settings.require_choice(config, "data.track", TRACKS)
     settings.require_band_range(config, "data.wavelengths")
     settings.require_at_least(config, 0, "data.seed", "data.rgb.noise", "data.rgb.jpeg")
     settings.require_positive(config, "data.white")
@@ -71,16 +77,45 @@ def needs_camera(config: ConfigDict) -> list[str]:
         "Arad's method": config.network.name == "arad",
         "config.head.project": "head" in config and config.head.project,
         "config.camera_loss": config.get("camera_loss"),
+        "config.loss": "loss" in config and "camera" in LOSSES[config.loss].keywords(positional=2),
         "config.augment": any(config.augment.values()),
     }
     return [name for name, used in uses.items() if used]
 
 
-def _check_descent(config: ConfigDict) -> None:
+def _check_keys(config: ConfigDict) -> None:
+    """Refuse a key that nothing would read, and the lack of one that something needs."""
+    name, given = config.network.name, flatten(config.to_dict())
+    if "optimizer" in config:
+        known: dict[str, Any] = flatten(network_config(name).to_dict())
+    else:
+        settings.require_choice(config, "network.name", PIXEL_FITS)
+        sizes = dict.fromkeys(PIXEL_FITS[name].settings, 0)
+        known = flatten(scene_config(name=name, **sizes).to_dict())
+    for slot in part_settings.slots_of(config):
+        if entry := slot.entry(config.to_dict()):
+            parameters = slot.parameters(entry)
+            for key, parameter in parameters.items():
+                if key not in given and parameter.default is inspect.Parameter.empty:
+                    raise InputError(f"the {slot.registry.kind} {entry.name} needs config.{key}")
+            # Below these keys, a part may have sections of its own.
+            own = [key for key in given if any(f"{key}.".startswith(f"{p}.") for p in parameters)]
+            if slot is part_settings.NETWORK and entry.takes_any_keyword:
+                own = [key for key in given if key.startswith(slot.prefix)]
+            known = dict.fromkeys(own) | known
+    strays = [key for key in given if key.startswith("network.") and key not in known]
+    if len(strays) > 1:
+        raise InputError(
+            f"config.network has settings that {name} does not take, such as {strays[0]}; start "
+            f"from its own config: configs/{name}.py, or api.network_config(name={name!r})"
+        )
+    cure = "; a part's own keys are network.NAME, loss_NAME, optimizer.NAME and data.NAME"
+    settings.require_known(given, known, cure)
+
+
+def _check_gradient_descent(config: ConfigDict) -> None:
     settings.require_choice(config, "head.name", HEADS)
-    settings.require_choice(config, "loss", LOSSES)
     settings.require_choice(config, "precision", PRECISIONS)
-    settings.require_choice(config, "optimizer.name", OPTIMIZERS)
     settings.require_at_least(config, 1, "microbatch")
     settings.require_at_least(config, 0, "head.pixel_width", "camera_loss")
     settings.require_at_least(config, 0, "optimizer.weight_decay", "optimizer.decay_power")
@@ -89,3 +124,17 @@ def _check_descent(config: ConfigDict) -> None:
     settings.require_share(
         config, "average", "optimizer.warmup_fraction", "optimizer.b1", "optimizer.b2"
     )
+    optimizer, usual = OPTIMIZERS[config.optimizer.name], network_config(config.network.name)
+    for key in _OPTIMIZER_SETTINGS:
+        if config.optimizer[key] != usual.optimizer[key] and not optimizer.select({key: None}):
+            raise InputError(
+                f"the optimizer {optimizer.name} takes no {key}, so config.optimizer.{key} would "
+                f"do nothing; leave it at {usual.optimizer[key]}"
+            )
+    network = part_settings.NETWORK.registry[config.network.name]
+    if modes := _MODE_ARGUMENTS & set(inspect.signature(network.value.__call__).parameters):
+        raise InputError(
+            f"the network {network.name} is called with the images alone, so its argument "
+            f"{min(modes)} would never be set; remove it, since Flax's train() and eval() switch "
+            "BatchNorm and Dropout"
+        )

@@ -1,5 +1,6 @@
 """The keys that the configs of ``train`` share, with DRN-DA's recipe, and their shared variants."""
 
+import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,6 +8,8 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from jaxspec.errors import InputError
+from jaxspec.registry import NETWORKS
+from jaxspec.runs.part_settings import add_defaults
 
 Changes = Mapping[str, Any]
 """Values by dotted key."""
@@ -53,6 +56,7 @@ def scene_config(**network: Any) -> ConfigDict:
     config.save_every_seconds = 600.0
 
     config.data = ConfigDict()
+    config.data.name = ""  # A registered data set. Empty: --data is recognised by its files.
     # (first, last, step) in nm, for the built-in scenes and for files that state none.
     config.data.wavelengths = (400, 700, 10)
     # The stored value that stands for 1. Unset: the challenge's, 1, or an integer type's largest.
@@ -82,10 +86,27 @@ def scene_config(**network: Any) -> ConfigDict:
     return config
 
 
-def network_config(**network: Any) -> ConfigDict:
-    """Return the keys of a network, with the recipe of the DRN-DA paper's section 4.1.2."""
-    config = scene_config(**network)
-    config.loss = "mrae"  # Or "rmse" or "l1".
+def network_config(name: str, **settings: Any) -> ConfigDict:
+    """Start the config of a registered network.
+
+    Args:
+        name: The network's registered name.
+        settings: Its constructor's keyword arguments. They become ``config.network``, with the
+            defaults of those that are left out.
+
+    Returns:
+        Every key of ``train``, with the recipe of the DRN-DA paper's section 4.1.2.
+
+    Example:
+        >>> config = api.network_config(name="hscnn_r", channels=32)
+        >>> config.steps = 1000
+        >>> config.network.blocks
+        16
+    """
+    # This registers the built-in networks. Flax takes a second, which `scene_config` is spared.
+    importlib.import_module("jaxspec.networks")
+    config = scene_config(name=NETWORKS[name].name, **settings)
+    config.loss = "mrae"  # Or "rmse", "l1", or a registered one.
     config.camera_loss = 0.0  # The weight of the L1 between the input and the output's own RGB.
     config.average = 0.0  # Above 0, such as 0.999: the decay of a moving average of the weights.
     config.precision = "auto"  # bfloat16 on a recent NVIDIA GPU, else float32.
@@ -98,7 +119,7 @@ def network_config(**network: Any) -> ConfigDict:
     config.head.project = False  # The output, through the camera, gives the input.
 
     config.optimizer = ConfigDict()
-    config.optimizer.name = "adam"  # Or "muon".
+    config.optimizer.name = "adam"  # Or "muon", or a registered one.
     config.optimizer.learning_rate = 1e-4
     config.optimizer.warmup_fraction = 0.0
     config.optimizer.decay_power = 1.5
@@ -107,11 +128,26 @@ def network_config(**network: Any) -> ConfigDict:
     config.optimizer.eps = 1e-8
     config.optimizer.weight_decay = 0.0
     config.optimizer.clip_norm = placeholder(float)
+    add_defaults(config)
     return config
 
 
 def vary(config: ConfigDict, variant: str, variants: Mapping[str, Changes]) -> ConfigDict:
-    """Apply, in turn, each part of a name such as ``small+ea``: of ``variants``, or a track's."""
+    """Change a config by each part in turn of a name such as ``small+cave``.
+
+    Args:
+        config: What is changed.
+        variant: Names joined by ``+``, each a key of ``variants`` or a challenge's track.
+        variants: For each name, values by dotted key.
+
+    Returns:
+        ``config``.
+
+    Example:
+        >>> config = api.network_config(name="hscnn_r")
+        >>> api.vary(config, "small+cave", {"small": api.SMALL}).optimizer.name
+        'muon'
+    """
     known = {**variants, **_TRACKS}
     for name in variant.split("+"):
         if name not in known:

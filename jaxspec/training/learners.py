@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Float
-from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
-from jaxspec.models.fitted import Fitted
-from jaxspec.networks.layers import Network
+from jaxspec.models.network import SplitNetwork
+from jaxspec.models.pixel_fits import PixelFit
+from jaxspec.models.trained import TrainedModel
 from jaxspec.spectra.metrics import mrae
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
@@ -20,50 +19,52 @@ from jaxspec.training.step import BatchSharding, Step, TrainState, make_step, st
 
 
 class Learner(NamedTuple):
-    """All that the training loop needs of a model."""
+    """All that the training loop needs to improve a model."""
 
     state: TrainState
-    batch: jax.sharding.Sharding
+    batch_sharding: jax.sharding.Sharding
     compile: Callable[..., Step]
-    """Returns the step, given a state and a batch."""
+    """Returns the step, given arguments like the step's own."""
     settings_at: Callable[[int], dict[str, float]]
     """What to record of a step besides its loss."""
 
 
-def build_learner(
-    config: ConfigDict, steps: int, network: Network, camera: Float[np.ndarray, "bands 3"] | None
-) -> Learner:
-    """Return the way to train this network, whose arrays it may consume."""
-    graph, initial = nnx.split(network)
-    weights = nnx.to_pure_dict(initial)
-    if isinstance(network, Fitted):
-        return _by_fitting(graph, weights, config.loss_floor)
-    schedule = build_schedule(config.optimizer, steps)
-    optimizer = build_optimizer(config.optimizer, schedule)
-    division = BatchSharding.of(config.batch_size, config.patch_size, config.microbatch)
-    loss = build_loss(config.to_dict(), camera)
-    step: Any = make_step(graph, optimizer, loss, division, config.average)
+def build_learner(model: TrainedModel) -> Learner:
+    """Return the way to train a model, whose arrays it may consume."""
+    return _by_fitting(model) if isinstance(model, PixelFit) else _by_gradient(model)
+
+
+def _by_gradient(model: TrainedModel) -> Learner:
+    config = model.metadata.config
+    module = nnx.clone(model.network)
+    module.train()
+    network = SplitNetwork.of(module)
+    schedule = build_schedule(config["optimizer"], model.metadata.steps)
+    optimizer = build_optimizer(config["optimizer"], schedule)
+    sharding = BatchSharding.of(
+        config["batch_size"], config["patch_size"], config["microbatch"], network.stateful
+    )
+    loss = build_loss(config, model.info.wavelengths, model.preprocessing.camera_matrix)
+    step: Any = make_step(network, optimizer, loss, sharding, config["average"])
     return Learner(
-        start_state(weights, optimizer, division, config.average > 0),
-        division.batch,
-        lambda *arguments: step.lower(*arguments).compile(),
-        lambda step: {"learning_rate": float(schedule(step - 1))},
+        start_state(model.trees(), optimizer, sharding, averaged=config["average"] > 0),
+        sharding.batch,
+        compile=lambda *arguments: step.lower(*arguments).compile(),
+        settings_at=lambda step: {"learning_rate": float(schedule(step - 1))},
     )
 
 
-def _by_fitting(graph: nnx.GraphDef[Any], weights: Any, floor: float) -> Learner:
+def _by_fitting(model: PixelFit) -> Learner:
     if jax.process_count() > 1:
         raise InputError("this model is fitted in one process; omit --process")
 
-    @jax.jit
-    def error(weights: Any, images: jax.Array, cubes: jax.Array) -> jax.Array:
-        return jnp.asarray(mrae(cubes, nnx.merge(graph, weights)(images), floor))
-
-    def step(state: TrainState, images: jax.Array, cubes: jax.Array) -> tuple[TrainState, Any]:
-        pixels = (np.asarray(x).reshape(-1, x.shape[-1]) for x in (images, cubes))
-        fitted = nnx.merge(graph, state["weights"]).refit(*pixels)
-        weights = {name: jnp.asarray(values, jnp.float32) for name, values in fitted.items()}
-        return {"weights": weights}, error(weights, images, cubes)
+    def step(state: TrainState, images: Any, cubes: Any, number: Any) -> tuple[TrainState, Any]:
+        readings, spectra = (np.asarray(x).reshape(-1, x.shape[-1]) for x in (images, cubes))
+        fitted = model.with_trees({"weights": model.with_trees(state).refit(readings, spectra)})
+        # The weights change with every step, so compiling would be wasted.
+        fitted.compiles = False
+        loss = mrae(fitted.apply(readings).spectra, spectra, model.metadata.config["loss_floor"])
+        return fitted.trees(), jnp.asarray(loss)
 
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
-    return Learner({"weights": weights}, device, lambda *_: step, lambda _: {})
+    return Learner(model.trees(), device, compile=lambda *_: step, settings_at=lambda _: {})

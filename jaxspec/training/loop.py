@@ -4,120 +4,147 @@ import logging
 import math
 import signal
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import jax
 import numpy as np
-from flax import nnx
-from jaxtyping import Float
-from ml_collections import ConfigDict
 
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import DivergedError, PreemptedError
-from jaxspec.evaluation.scenes import mean_mrae
-from jaxspec.models.network import NetworkModel
-from jaxspec.networks.layers import Network
+from jaxspec.evaluation.scenes import Scoring, score_scenes
+from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
 from jaxspec.runs.preemption import preemption_notice
 from jaxspec.runs.progress import progress
-from jaxspec.training.learners import build_learner
+from jaxspec.training.learners import Learner, build_learner
 from jaxspec.training.metric_writer import open_metric_writer
-from jaxspec.training.prefetch import prefetch
 from jaxspec.training.step import TrainState
 
 _STEPS_BETWEEN_POLLS = 10
+_BATCHES_AHEAD = 2
 
 logger = logging.getLogger(__name__)
 
 
-def train_network(
-    config: ConfigDict,
-    steps: int,
-    network: Network,
-    camera: Float[np.ndarray, "bands 3"] | None,
-    sampler: PatchSampler,
-    valid: Sequence[Scene],
-    workdir: Path,
+def train_model(
+    model: TrainedModel, sampler: PatchSampler, valid: Sequence[Scene], workdir: Path
 ) -> tuple[int, float]:
-    """Train from the latest checkpoint, or the start, and return the best step and its MRAE.
+    """Train from the latest checkpoint, or from ``model``, and return the best step and its MRAE.
 
-    The arrays of ``network`` are consumed. The result is in the workdir's checkpoints.
-    ``camera`` is the matrix from a spectrum to its RGB, if one is known.
+    The model's arrays are consumed. The result is in the workdir's checkpoints.
     """
-    graph, learner = nnx.graphdef(network), build_learner(config, steps, network, camera)
-    state = learner.state
-    synthetic = valid[0].synthetic
-
-    def validate(state: TrainState) -> float:
-        weights = jax.tree.map(lambda leaf: leaf.addressable_data(0), state["weights"])
-        model = NetworkModel(nnx.merge(graph, weights), valid[0].wavelengths)
-        mine = valid[jax.process_index() :: jax.process_count()]
-        return processes.total(len(mine) / len(valid) * mean_mrae(model, mine) if mine else 0.0)
-
-    def agreed(step: int, *wishes: bool) -> list[bool]:
-        # Several processes must act together, and asking them all is too slow for every step.
-        if jax.process_count() > 1 and step % _STEPS_BETWEEN_POLLS:
-            return [False] * len(wishes)
-        return [processes.total(wish) > 0 for wish in wishes]
-
+    learner = build_learner(model)
+    if tiled := Scoring().tiled([model], valid):
+        logger.info(
+            "%d validation scenes go through in tiles of %d", len(tiled), *{*tiled.values()}
+        )
     with open_checkpoints(workdir, writer=True) as checkpoints:
         start = checkpoints.latest() or 0
         if start:
-            logger.info("resuming after step %d of %d", start, steps)
-            state = checkpoints.load(start, state)
-        if start < steps:
-            # Compiled here, so that the time left is estimated from steps alone.
-            first = processes.place(sampler.batch(start), learner.batch)
-            advance = learner.compile(state, *first)
-            logger.info("compiled; training")
-        with (
-            processes.by_the_leader(open_metric_writer(workdir, start, synthetic)) as record,
-            progress("steps", steps, start) as report,
-            closing(prefetch(sampler.batch, range(start, steps), learner.batch)) as batches,
-            preemption_notice() as notice,
-        ):
-            losses = _Losses()
-            saved_at = time.monotonic()
-            try:
-                for step, batch in enumerate(batches, start + 1):
-                    state, loss = advance(state, *batch)
-                    losses.add(step, loss)
-                    report(step - 1)
-                    validating = step % config.validate_every == 0 or step == steps
-                    overdue = time.monotonic() - saved_at >= config.save_every_seconds
-                    overdue, preempted = agreed(step, overdue, bool(notice))
-                    saving = validating or overdue or preempted
-                    metrics = {}
-                    if saving or step % config.log_every == 0 or step == 1:
-                        metrics = losses.summarise() | learner.settings_at(step)
-                        if validating:
-                            metrics["valid_mrae"] = validate(state)
-                        if record:
-                            record(step, metrics)
-                        _log(step, steps, metrics, synthetic)
-                    if saving:
-                        _save(checkpoints, step, state, metrics.get("valid_mrae"))
-                        saved_at = time.monotonic()
-                    if preempted and step < steps:
-                        saved = f"step {step} is saved, and the same command resumes"
-                        raise (KeyboardInterrupt if signal.SIGINT in notice else PreemptedError)(
-                            saved
-                        )
-            except DivergedError as error:
-                kept = checkpoints.latest()
-                outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"
-                raise DivergedError(
-                    f"training stopped: {error}, and {outcome}. "
-                    "Try a lower --config.optimizer.learning_rate in another workdir"
-                ) from None
+            logger.info("resuming after step %d of %d", start, model.metadata.steps)
+            learner = learner._replace(state=checkpoints.load(start, learner.state))
+        try:
+            if start < model.metadata.steps:
+                _take_steps(model, learner, start, sampler, valid, workdir, checkpoints)
+        except DivergedError as error:
+            kept = checkpoints.latest()
+            outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"
+            raise DivergedError(
+                f"training stopped: {error}, and {outcome}. "
+                "Try a lower --config.optimizer.learning_rate in another workdir"
+            ) from None
         best = checkpoints.best()
     assert best is not None, "the last step is always validated"
     return best
+
+
+def _take_steps(
+    model: TrainedModel,
+    learner: Learner,
+    start: int,
+    sampler: PatchSampler,
+    valid: Sequence[Scene],
+    workdir: Path,
+    checkpoints: Checkpoints,
+) -> None:
+    config, steps, synthetic = model.metadata.config, model.metadata.steps, valid[0].synthetic
+    state = learner.state
+
+    def batch_at(step: int) -> Any:
+        return processes.place(sampler.batch(step), learner.batch_sharding)
+
+    # Compiled here, so that the time left is estimated from steps alone.
+    train_step = learner.compile(state, *batch_at(start), np.int32(0))
+    logger.info("compiled; training")
+    with (
+        processes.by_the_leader(open_metric_writer(workdir, start, synthetic)) as write_metrics,
+        progress("steps", steps, start) as report,
+        closing(_prefetch(batch_at, range(start, steps))) as batches,
+        preemption_notice() as signals,
+    ):
+        losses = _Losses()
+        saved_at = time.monotonic()
+        for step, (images, cubes) in enumerate(batches, start + 1):
+            state, loss = train_step(state, images, cubes, np.int32(step))
+            losses.add(step, loss)
+            report(step - 1)
+            validating = step % config["validate_every"] == 0 or step == steps
+            overdue = _agreed(step, time.monotonic() - saved_at >= config["save_every_seconds"])
+            preempted = _agreed(step, bool(signals))
+            saving = validating or overdue or preempted
+            metrics = {}
+            if saving or step % config["log_every"] == 0 or step == 1:
+                metrics = losses.summarise() | learner.settings_at(step)
+                if validating:
+                    metrics["valid_mrae"] = _validate(model, state, valid)
+                if write_metrics:
+                    write_metrics(step, metrics)
+                _log(step, steps, metrics, synthetic)
+            if saving:
+                _save(checkpoints, step, state, metrics.get("valid_mrae"))
+                saved_at = time.monotonic()
+            if preempted and step < steps:
+                stop = KeyboardInterrupt if signal.SIGINT in signals else PreemptedError
+                raise stop(f"step {step} is saved, and the same command resumes")
+
+
+def _prefetch(batch_at: Callable[[int], Any], steps: range) -> Generator[Any]:
+    """Yield each step's batch, making the next ones while earlier steps run."""
+    pending: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(1) as pool:
+        for step in steps:
+            pending.append(pool.submit(batch_at, step))
+            if len(pending) > _BATCHES_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _agreed(step: int, wish: bool) -> bool:
+    """Say whether any process has this wish. Asking them all is too slow for every step."""
+    if jax.process_count() > 1 and step % _STEPS_BETWEEN_POLLS:
+        return False
+    return processes.total(wish) > 0
+
+
+def _validate(model: TrainedModel, state: TrainState, scenes: Sequence[Scene]) -> float:
+    """Return the mean MRAE. Each process scores some of the scenes."""
+    local = {
+        name: jax.tree.map(lambda array: array.addressable_data(0), state[name])
+        for name in ("weights", "buffers")
+        if name in state
+    }
+    mine = scenes[jax.process_index() :: jax.process_count()]
+    (scores,) = score_scenes([model.with_trees(local)], mine, Scoring(), metrics=["mrae"])
+    return processes.total(sum(item.metrics["mrae"] for item in scores.items) / len(scenes))
 
 
 class _Losses:

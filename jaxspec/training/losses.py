@@ -1,4 +1,4 @@
-"""What training descends. Each loss is a mean over patches, so a batch can be divided at will."""
+"""What training descends. A loss is taken on each patch, so a batch can be divided at will."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,34 +8,87 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxspec.spectra.metrics import mrae, mse
+from jaxspec.errors import InputError
+from jaxspec.registry import LOSSES, Part
+from jaxspec.spectra import metrics
+from jaxspec.spectra.containers import Wavelengths
 
-LOSSES = ("mrae", "rmse", "l1")
-
-Images = Float[Array, "batch height width 3"]
+Images = Float[Array, "batch height width channels"]
 Cubes = Float[Array, "batch height width bands"]
-Loss = Callable[[Images, Cubes, Cubes], Float[Array, ""]]
-"""Of the images, the true cubes and the predicted ones."""
+BatchLoss = Callable[[Cubes, Cubes, Images], Float[Array, ""]]
+"""Of the predicted cubes, the true ones and the images."""
 
 # The root has no slope at 0.
 _LEAST_MSE = 1e-12
 
 
-def build_loss(config: Mapping[str, Any], camera: Float[np.ndarray, "bands 3"] | None) -> Loss:
-    """Return ``config.loss``, plus ``config.camera_loss`` times AWAN's L1 on re-projected RGB."""
+def register_loss(name: str) -> Callable[[Part], Part]:
+    """Register a loss, for ``config.loss``.
 
-    def loss(images: Images, truth: Cubes, prediction: Cubes) -> Float[Array, ""]:
-        match config["loss"]:
-            case "rmse":
-                value = jnp.sqrt(jax.vmap(mse)(truth, prediction) + _LEAST_MSE).mean()
-            case "l1":
-                value = jnp.abs(prediction - truth).mean()
-            case _:
-                value = jnp.asarray(mrae(truth, prediction, config["loss_floor"]))
+    The decorated function takes ``(prediction, truth)``, JAX arrays of 1 x height x width x bands,
+    and returns a scalar. It is taken on each patch and averaged, so that a run does not depend on
+    the number of devices. If it names them, it is also given ``inputs``, the patch's image;
+    ``wavelengths``; and ``camera``, the matrix of bands x channels. Any other argument ``NAME`` is
+    the config's ``loss_NAME``.
+
+    Args:
+        name: What configs and model folders call it.
+
+    Returns:
+        A decorator, which leaves the function as it is.
+
+    Example:
+        >>> @api.register_loss("charbonnier")
+        ... def charbonnier(prediction, truth, epsilon=1e-3):
+        ...     return jnp.sqrt((prediction - truth) ** 2 + epsilon**2).mean()
+    """
+    return LOSSES.register(name)
+
+
+@register_loss("mrae")
+def _mrae(prediction: Cubes, truth: Cubes, floor: float) -> Any:
+    return metrics.mrae(prediction, truth, floor)
+
+
+@register_loss("rmse")
+def _rmse(prediction: Cubes, truth: Cubes) -> Any:
+    return jnp.sqrt(metrics.mse(prediction, truth) + _LEAST_MSE)
+
+
+@register_loss("l1")
+def _l1(prediction: Cubes, truth: Cubes) -> Any:
+    return jnp.abs(prediction - truth).mean()
+
+
+def build_loss(
+    config: Mapping[str, Any],
+    wavelengths: Wavelengths,
+    camera: Float[np.ndarray, "bands channels"] | None,
+) -> BatchLoss:
+    """Return ``config.loss``, plus ``config.camera_loss`` times AWAN's L1 on re-projected RGB."""
+    entry = LOSSES[config["loss"]]
+    matrix = None if camera is None else camera.astype(np.float32)
+    settings = {key.removeprefix("loss_"): config[key] for key in config if key.startswith("loss_")}
+    settings |= {"wavelengths": wavelengths, "camera": matrix}
+
+    def of_patch(prediction: Array, truth: Array, image: Array) -> Array:
+        arguments = entry.select(settings | {"inputs": image[None]})
+        value = entry.value(prediction[None], truth[None], **arguments)
+        if jnp.shape(value) != ():
+            raise InputError(f"the loss {entry.name} must give a scalar, not {jnp.shape(value)}")
+        return value
+
+    def loss(prediction: Array, truth: Cubes, images: Images) -> Float[Array, ""]:
+        if jnp.shape(prediction) != truth.shape:
+            raise InputError(
+                f"for images of {images.shape} the network must give {truth.shape}, but it gave "
+                f"{jnp.shape(prediction)}"
+            )
+        value = jax.vmap(of_patch)(prediction, truth, images).mean()
         if config["camera_loss"]:
-            assert camera is not None
-            again = jnp.matmul(prediction, camera.astype(np.float32), precision="highest")
-            value += config["camera_loss"] * jnp.abs(again - images).mean()
+            assert matrix is not None
+            reprojected = jnp.matmul(prediction, matrix, precision="highest")
+            value += config["camera_loss"] * jnp.abs(reprojected - images).mean()
         return value
 
     return loss

@@ -1,43 +1,76 @@
 """The optimizer and its schedule, from ``config.optimizer``."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import optax
-from ml_collections import ConfigDict
 
-OPTIMIZERS = ("adam", "muon")
+from jaxspec.registry import OPTIMIZERS, Part
 
 
-def build_schedule(settings: ConfigDict, steps: int) -> optax.Schedule:
+def register_optimizer(name: str) -> Callable[[Part], Part]:
+    """Register an optimizer, for ``config.optimizer.name``.
+
+    The decorated function takes the learning rate's schedule, and returns an optax transformation.
+    Any other argument ``NAME`` is the config's ``optimizer.NAME``. Gradients reach it clipped, if
+    the config has a ``clip_norm``.
+
+    Args:
+        name: What configs and model folders call it.
+
+    Returns:
+        A decorator, which leaves the function as it is.
+
+    Example:
+        >>> import optax
+        >>> @api.register_optimizer("sgd")
+        ... def sgd(learning_rate, momentum=0.9):
+        ...     return optax.sgd(learning_rate, momentum)
+    """
+    return OPTIMIZERS.register(name)
+
+
+@register_optimizer("adam")
+def _adam(schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_decay: float) -> Any:
+    return optax.adamw(schedule, b1, b2, eps, weight_decay=weight_decay)
+
+
+@register_optimizer("muon")
+def _muon(schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_decay: float) -> Any:
+    """Return Muon for the convolution kernels, with Adam for the other weights."""
+    return optax.contrib.muon(
+        schedule,
+        beta=b1,
+        eps=eps,
+        weight_decay=weight_decay,
+        adam_b1=b1,
+        adam_b2=b2,
+        muon_weight_dimension_numbers=lambda weights: jax.tree.map(_kernel_axes, weights),
+        # Updates as large as Adam's, so that one rate serves both.
+        consistent_rms=0.2,
+    )
+
+
+def build_schedule(settings: Mapping[str, Any], steps: int) -> optax.Schedule:
     """Return a linear warm-up, then ``learning_rate (1 - progress) ** decay_power``."""
-    rate, warmup = settings.learning_rate, int(settings.warmup_fraction * steps)
-    decay = optax.polynomial_schedule(rate, 0.0, settings.decay_power, steps - warmup)
+    rate, warmup = settings["learning_rate"], int(settings["warmup_fraction"] * steps)
+    decay = optax.polynomial_schedule(rate, 0.0, settings["decay_power"], steps - warmup)
     if not warmup:
         return decay
     return optax.join_schedules([optax.linear_schedule(0.0, rate, warmup), decay], [warmup])
 
 
-def build_optimizer(settings: ConfigDict, schedule: optax.Schedule) -> optax.GradientTransformation:
-    """Return Adam, or Muon for the convolution kernels with Adam for the other weights."""
-    b1, b2, eps, decay = settings.b1, settings.b2, settings.eps, settings.weight_decay
-    if settings.name == "adam":
-        optimizer = optax.adamw(schedule, b1, b2, eps, weight_decay=decay)
-    else:
-        optimizer = optax.contrib.muon(
-            schedule,
-            beta=b1,
-            eps=eps,
-            weight_decay=decay,
-            adam_b1=b1,
-            adam_b2=b2,
-            muon_weight_dimension_numbers=lambda weights: jax.tree.map(_kernel_axes, weights),
-            # Updates as large as Adam's, so that one rate serves both.
-            consistent_rms=0.2,
-        )
-    if settings.clip_norm is None:
+def build_optimizer(
+    settings: Mapping[str, Any], schedule: optax.Schedule
+) -> optax.GradientTransformation:
+    """Return the registered optimizer that ``settings`` name, after any clipping."""
+    entry = OPTIMIZERS[settings["name"]]
+    own = {key: settings[key] for key in entry.keywords(positional=1) if key in settings}
+    optimizer = entry.value(schedule, **own)
+    if settings["clip_norm"] is None:
         return optimizer
-    return optax.chain(optax.clip_by_global_norm(settings.clip_norm), optimizer)
+    return optax.chain(optax.clip_by_global_norm(settings["clip_norm"]), optimizer)
 
 
 def _kernel_axes(weights: Any) -> optax.contrib.MuonDimensionNumbers | None:

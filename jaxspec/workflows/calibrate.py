@@ -1,7 +1,6 @@
 """Fit a model to a chart's photographs, or to a table of pairs."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,21 +12,25 @@ from jaxspec.capture.camera import Camera
 from jaxspec.capture.observations import Observation, describe_cameras, read_patches
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
-from jaxspec.evaluation.samples import SampleScores, score_pairs
-from jaxspec.io import photographs
+from jaxspec.evaluation.samples import SampleScores
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import TableHints
 from jaxspec.io.tables.scales import guess_full_scale
-from jaxspec.models import calibration_folder
-from jaxspec.models.calibrated import CalibratedModel, check_method, fit_calibration
-from jaxspec.models.calibration_folder import MATCHED, UNMATCHED
-from jaxspec.models.description import CALIBRATION, DESCRIPTION, read_description
+from jaxspec.models import store
+from jaxspec.models.calibrated import (
+    CalibratedModel,
+    CalibrationMetadata,
+    check_method,
+    fit_calibration,
+)
+from jaxspec.models.calibrated_cameras import MATCHED, UNMATCHED
 from jaxspec.regression.selection import AUTO
 from jaxspec.report.calibration import Findings, write_report
 from jaxspec.runs.atomic import atomic_files
-from jaxspec.runs.workdir import REPORT
+from jaxspec.runs.records import METADATA
 from jaxspec.spectra.containers import Pairs
-from jaxspec.workflows.chart_patches import hashes, observe_or_show, unclipped
+from jaxspec.workflows.chart_patches import checked_table, hashes, observe_or_show, unclipped
+from jaxspec.workflows.evaluate_calibration import score_charts
 
 logger = logging.getLogger(__name__)
 
@@ -54,16 +57,26 @@ def calibrate(
     Args:
         source: A pairs table, `TwoTables`, `Pairs`, or a `Plan` of photographs.
         out: The model folder.
-        method: ``auto``, or one of `jaxspec.regression.selection.METHODS`.
+        method: ``auto``, or a built-in or registered method.
         white: The stored value that stands for a reflectance of 1, where that is in doubt.
         condition: Which of the spectra's measurement conditions or sheets.
         full_scale: The reading in a table that stands for a photograph's largest value; by default
             1, 255 or 65535, whichever first holds them all.
         overwrite: Replace the calibration that ``out`` holds.
+
+    Returns:
+        The fitted ``model``, and the ``findings`` that its report shows.
+
+    Example:
+        >>> values = np.random.default_rng(0).random((20, 4))
+        >>> spectra = api.Spectra(values, api.wavelength_range(400, 700, 100), ("",) * 20)
+        >>> fitted = api.calibrate(api.Pairs(spectra, {"camera": values[:, 1:]}), "model", "wiener")
+        >>> fitted.model.predict(np.full(3, 0.5)).spectra.shape
+        (4,)
     """
     out, hints = Path(out), TableHints(white, condition)
     check_method(method)
-    _check_out(out, overwrite)
+    store.check_calibration_target(out, overwrite)
     charts: list[Observation] = []
     checks: list[Observation] = []
     clipped: list[str] = []
@@ -77,89 +90,68 @@ def calibrate(
                 "a check must be another chart; the fitted one would flatter the model"
             )
         cameras = describe_cameras(charts, source.flats)
-        pairs, clipped = unclipped(read_patches(charts, cameras))
+        patches, kept = read_patches(charts, cameras).pairs, unclipped(charts)
+        pairs, clipped = patches.rows(kept), list(patches.spectra.rows(~kept).names)
         data = hashes(charts)
-    elif isinstance(source, str | Path) and Path(source).suffix.lower() in photographs.SUFFIXES:
-        raise InputError(f"{source} is a photograph; give it as Plan([Shot.of(photo, reference)])")
     else:
-        table = read_pairs(source, hints)
+        table = read_pairs(checked_table(source), hints)
         cameras, pairs = _scale_table(table, full_scale)
         data = hashes(table)
-    whose = f", as read by {' and '.join(cameras)}" * (len(cameras) > 1)
+    whose = f", as read by {' and '.join(cameras)}" if len(cameras) > 1 else ""
     logger.info("fitting %s to %d samples%s", method, len(pairs.spectra.values), whose)
     linear = [name for name, camera in cameras.items() if camera.tones or camera.raw]
     rendered = any(camera.raw is False for camera in cameras.values())
-    model, selection = fit_calibration(pairs, method, linear, rendered)
+    calibration, selection = fit_calibration(pairs, method, linear, rendered)
+    charts_seen: Any = [asdict(one.chart) for one in charts]
+    metadata = CalibrationMetadata(
+        wavelengths=pairs.spectra.wavelengths.tolist(),
+        method=method,
+        cameras={name: camera.to_json() for name, camera in cameras.items()},
+        charts=jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), charts_seen),
+        data=data,
+    )
     findings = Findings(
         method=method,
-        weights={name: weight for name, (weight, _) in model.members.items()},
+        weights={name: weight for name, (weight, _) in calibration.regressors.items()},
         cross_validation={n: SampleScores(pairs.spectra, y) for n, y in selection.held_out.items()},
-        checks=_check(model, cameras, checks),
+        checks=_check(CalibratedModel(metadata, calibration), checks),
         clipped=clipped,
     )
-    about = _describe(model, findings, cameras, charts, data)
+    scores = {"cross_validation": findings.cross_validation[method], **findings.checks}
+    metadata = replace(
+        metadata,
+        scores={name: one.mean for name, one in scores.items()},
+        widening={name: one.widening() for name, one in findings.checks.items()},
+    )
+    model = CalibratedModel(metadata, calibration)
+    model.name = str(out)
     # Again, since another command may have written there meanwhile.
-    _check_out(out, overwrite)
-    with atomic_files(out, last=DESCRIPTION) as temporary:
-        calibration_folder.save_calibration(temporary, about, model)
+    store.check_calibration_target(out, overwrite)
+    with atomic_files(out, last=METADATA) as temporary:
+        store.save_calibration(temporary, model)
         write_report(temporary, findings, [*charts, *checks])
     return Calibrated(model, findings)
 
 
-def _check_out(out: Path, overwrite: bool) -> None:
-    if out.is_file():
-        raise InputError(f"{out} is a file; give --out the name of a folder")
-    if (out / DESCRIPTION).exists():
-        if read_description(out)["kind"] != CALIBRATION:
-            raise InputError(f"{out} holds a trained network; choose another --out")
-        if not overwrite:
-            raise InputError(f"{out} holds a calibration; choose another --out or pass --overwrite")
-    elif taken := [n for n in (REPORT, calibration_folder.ARRAYS) if (out / n).exists()]:
-        raise InputError(f"{out / taken[0]} is not from a calibration; choose another --out")
-
-
 def _scale_table(table: Pairs, full_scale: float | None) -> tuple[dict[str, Camera], Pairs]:
-    scales = {name: full_scale or guess_full_scale(x) for name, x in table.readings.items()}
-    readings = {name: x / scales[name] for name, x in table.readings.items()}
-    return {name: Camera(scale) for name, scale in scales.items()}, replace(
-        table, readings=readings
-    )
+    cameras, readings = {}, {}
+    for name, values in table.readings.items():
+        scale = full_scale or guess_full_scale(values)
+        cameras[name] = Camera(scale, channels=table.channels_of(name))
+        readings[name] = values / scale
+    return cameras, replace(table, readings=readings)
 
 
-def _check(
-    model: CalibratedModel, cameras: Mapping[str, Camera], checks: list[Observation]
-) -> dict[str, SampleScores]:
+def _check(model: CalibratedModel, checks: list[Observation]) -> dict[str, SampleScores]:
     """Score the second chart with and without its greys, as far as each is possible."""
-    scores, refusal = {}, None
+    results, refusal = {}, None
     for match in (True, False) if checks else ():
         try:
-            patches = read_patches(checks, cameras, model.wavelengths, match)
+            scores, notes = score_charts(model, checks, match)
         except InputError as error:  # Another exposure, say, which only its greys can correct.
             refusal = error
             continue
-        scores[MATCHED if patches.matched else UNMATCHED] = score_pairs(
-            model, unclipped(patches)[0]
-        )
-    if refusal and not scores:
+        results[MATCHED if notes["greys_matched"] else UNMATCHED] = scores.rows(unclipped(checks))
+    if refusal and not results:
         raise refusal
-    return scores
-
-
-def _describe(
-    model: CalibratedModel,
-    findings: Findings,
-    cameras: Mapping[str, Camera],
-    charts: list[Observation],
-    data: list[str],
-) -> calibration_folder.Calibration:
-    seen: Any = [asdict(one.chart) for one in charts]
-    scores = {"cross_validation": findings.cross_validation[findings.method], **findings.checks}
-    return calibration_folder.Calibration(
-        wavelengths=model.wavelengths.tolist(),
-        method=findings.method,
-        cameras={name: camera.to_json() for name, camera in cameras.items()},
-        charts=jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), seen),
-        data=data,
-        scores={name: one.mean for name, one in scores.items()},
-        widening={name: one.widening() for name, one in findings.checks.items()},
-    )
+    return results

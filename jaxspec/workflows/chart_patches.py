@@ -5,16 +5,21 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Bool
 
 from jaxspec.capture.charts import ChartError
-from jaxspec.capture.observations import Observation, Patches, observe
+from jaxspec.capture.observations import Observation, observe
 from jaxspec.capture.plan import Shot
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.errors import InputError
+from jaxspec.io import photographs
+from jaxspec.io.tables.pairing import TwoTables
 from jaxspec.io.tables.reading import TableHints
 from jaxspec.report.overlay import draw_overlay
 from jaxspec.runs.atomic import atomic_path
-from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.spectra.containers import Pairs
+
+_Table = str | Path | TwoTables | Pairs
 
 
 def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> list[Observation]:
@@ -32,17 +37,20 @@ def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> l
         raise InputError(f"{error}; {path} shows the closest attempt") from None
 
 
-def unclipped(patches: Patches) -> tuple[Pairs, list[str]]:
-    """Return the patches that are not clipped, and the names of the others."""
-    spectra, kept = patches.pairs.spectra, ~patches.clipped
+def unclipped(charts: Sequence[Observation]) -> Bool[np.ndarray, " patches"]:
+    """Say which patches are clipped in no camera."""
+    clipped = [np.any([seen.clipped for seen in one.detections.values()], 0) for one in charts]
+    kept = ~np.concatenate(clipped)
     if not kept.any():
         raise InputError("every patch is clipped; take the photograph with less exposure")
-    names = np.array(spectra.names)
-    pairs = Pairs(
-        Spectra(spectra.values[kept], spectra.wavelengths, tuple(names[kept].tolist())),
-        {name: readings[kept] for name, readings in patches.pairs.readings.items()},
-    )
-    return pairs, names[~kept].tolist()
+    return kept
+
+
+def checked_table(source: _Table) -> _Table:
+    """Refuse a photograph in the place of a table of pairs."""
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in photographs.SUFFIXES:
+        raise InputError(f"{source} is a photograph; give it as Plan([Shot.of(photo, reference)])")
+    return source
 
 
 def hashes(data: Sequence[Observation] | Pairs) -> list[str]:

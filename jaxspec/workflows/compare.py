@@ -1,23 +1,29 @@
 """The report of training runs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from jaxspec.datasets.layout import Data
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.evaluation.runs import comparison, group_runs
-from jaxspec.evaluation.scenes import Scoring, describe_scoring, score_scenes
-from jaxspec.models.network_folder import SavedModel, UnsavedError, load_model, sort_by_task
+from jaxspec.evaluation.runs import Group, comparison, group_runs, run_of
+from jaxspec.evaluation.scenes import Scoring, score_scenes
+from jaxspec.models.base import Model
+from jaxspec.models.ensemble import Ensemble, mismatch
+from jaxspec.models.store import UnsavedError, load_model
+from jaxspec.models.trained import TrainedModel
 from jaxspec.report import runs as pages
-from jaxspec.runs.workdir import as_paths
+from jaxspec.spectra.containers import Cube
 from jaxspec.training.config import FREE_KEYS
 from jaxspec.training.metric_writer import read_metrics
 from jaxspec.workflows.scene_data import Settings, held_out_scenes
 
-_Runs = Mapping[Path, SavedModel]
+_Runs = list[TrainedModel]
 
 
 class _Test(NamedTuple):
@@ -27,8 +33,8 @@ class _Test(NamedTuple):
 
 
 def compare(
-    workdirs: Sequence[Path],
-    data: str | Path | Sequence[str | Path] | None = None,
+    workdirs: Sequence[Path | Model],
+    data: Data | Sequence[str | Path] | None = None,
     scene: str | None = None,
     points: Sequence[pages.Point] = (),
     cache: str | Path | None = None,
@@ -39,68 +45,94 @@ def compare(
     white: float | None = None,
     wavelengths: tuple[float, float, float] | None = None,
     track: str | None = None,
+    tile: int | None = None,
+    dataset: str | None = None,
 ) -> list[pages.Section]:
     """Return a section for each task among some runs: each kind of RGB and set of bands.
 
-    ``data`` is a folder of scenes, or several to choose from. ``scene`` names the one for the error
-    maps, by default the first, and ``points`` are the columns and rows of its spectra. The rest is
-    as for `jaxspec.workflows.evaluate.evaluate`.
+    ``data`` is scenes, or several folders of them to choose from. ``scene`` names the one for the
+    error maps, by default the first, and ``points`` are the columns and rows of its spectra. The
+    rest is as for `jaxspec.workflows.evaluate.evaluate`.
     """
     runs, skipped = _load(workdirs)
-    files = {"white": white, "wavelengths": wavelengths, "track": track}
-    folders = as_paths(data or [])
+    stated = {"white": white, "wavelengths": wavelengths, "track": track, "name": dataset}
+    choices: list[Any] = [data]
+    if isinstance(data, list | tuple) and all(isinstance(one, str | Path) for one in data):
+        choices = list(data) or [None]
     tests = [
-        _find_test(part, folders, files, cache, allow_seen)
-        for task in sort_by_task(runs)
-        for part in (_by_test_scenes(task) if len(folders) > 1 else [task])
+        _find_test(part, choices, stated, cache, allow_seen)
+        for task in _by_task(runs)
+        for part in (_by_test_scenes(task) if len(choices) > 1 else [task])
     ]
     sections = []
     for test, shown in zip(tests, _choose(tests, scene, points), strict=True):
-        defaults = next(iter(test.runs.values())).description.config["scoring"]
-        sections.append(_section(test, Scoring.of(defaults, peak, flip, border), shown, points))
+        scoring = Scoring.of(test.runs[0], peak, flip, border, tile)
+        sections.append(_section(test, scoring, shown, points))
     sections[0].notices.extend(skipped)
     return sections
 
 
-def _load(workdirs: Sequence[Path]) -> tuple[_Runs, list[str]]:
+def _load(workdirs: Sequence[Path | Model]) -> tuple[_Runs, list[str]]:
     """Open the runs, and name those that have only just begun, as in a sweep."""
-    runs, skipped = {}, []
-    for folder in workdirs:
+    runs: _Runs = []
+    skipped = []
+    for workdir in workdirs:
         try:
-            runs[folder] = load_model(folder)
+            model = load_model(workdir, "native")
         except UnsavedError:
-            if not runs and folder == workdirs[-1]:
+            if not runs and workdir == workdirs[-1]:
                 raise
-            skipped.append(f"Left out: {folder} has no checkpoint yet.")
+            skipped.append(f"Left out: {workdir} has no checkpoint yet.")
+            continue
+        if not isinstance(model, TrainedModel):
+            raise InputError(f"{model.name} is not from train; score it with evaluate")
+        if any(run_of(model).folder.samefile(run_of(other).folder) for other in runs):
+            raise InputError("a model is named twice")
+        runs.append(model)
     return runs, skipped
 
 
+def _by_task(runs: _Runs) -> list[_Runs]:
+    """Divide runs, in the order given, into those that give the same from the same input."""
+    tasks: list[_Runs] = []
+    for run in runs:
+        for task in tasks:
+            if not any(mismatch(run, other) for other in task):
+                task.append(run)
+                break
+        else:
+            tasks.append([run])
+    return tasks
+
+
 def _by_test_scenes(runs: _Runs) -> list[_Runs]:
-    parts: dict[frozenset[str], dict[Path, SavedModel]] = defaultdict(dict)
-    for folder, run in runs.items():
-        parts[frozenset(run.description.scenes["test"])][folder] = run
+    parts: dict[frozenset[str], _Runs] = defaultdict(list)
+    for run in runs:
+        parts[frozenset(run.metadata.scenes["test"])].append(run)
     return list(parts.values())
 
 
 def _find_test(
     runs: _Runs,
-    folders: Sequence[Path],
-    files: Settings,
+    choices: Sequence[Data | None],
+    stated: Settings,
     cache: str | Path | None,
     allow_seen: bool,
 ) -> _Test:
-    """Take the folder that holds the runs' own test scenes, or else the first that suits them."""
-    about, suitable, refusals = [run.description for run in runs.values()], [], []
-    for folder in [*folders] or (None,):
+    """Take the data that holds the runs' own test scenes, or else the first that suits them."""
+    suitable, refusals = [], []
+    for data in choices:
         try:
-            suitable.append(_Test(runs, *held_out_scenes(about, folder, files, cache, allow_seen)))
+            test = _Test(runs, *held_out_scenes(runs, data, stated, cache, allow_seen))
         except InputError as error:
-            refusals.append(f"{next(iter(runs))}{f' on {folder}' if folder else ''}: {error}")
+            where = f" on {data}" if isinstance(data, str | Path) else ""
+            refusals.append(f"{runs[0].name}{where}: {error}")
             continue
-        if any(scene.cube_hash in about[0].scenes["test"] for scene in suitable[-1].scenes):
-            return suitable[-1]
+        if any(scene.cube_hash in runs[0].metadata.scenes["test"] for scene in test.scenes):
+            return test
+        suitable.append(test)
     if not suitable:
-        refuse_all(refusals, "; --data may be given several times" * bool(folders))
+        refuse_all(refusals, "" if choices[0] is None else "; --data may be given several times")
     return suitable[0]
 
 
@@ -123,20 +155,22 @@ def _section(
 ) -> pages.Section:
     runs, scenes, seen = test
     groups = group_runs(runs, FREE_KEYS)
-    teams = [[run.model for run in group.runs] for group in groups]
-    alone = [[model] for team in teams for model in team]
-    scores = iter(score_scenes([*alone, *teams], scenes, scoring))
-    each = [list(islice(scores, len(team))) for team in teams]
-    table = comparison(groups, each, list(scores), shown.size)
+    scored = {group.name: _with_ensemble(group) for group in groups}
+    every = iter(score_scenes([one for some in scored.values() for one in some], scenes, scoring))
+    scores = {name: list(islice(every, len(models))) for name, models in scored.items()}
+    table = comparison(groups, scores, shown.size)
 
-    curves = {group.name: list(map(read_metrics, group.folders)) for group in groups}
     image, truth = shown.open()
-    cubes = {group.name: scoring.predict(group.runs[0].model, image) for group in groups}
+    curves, cubes = {}, {}
+    for group in groups:
+        curves[group.name] = [read_metrics(run_of(model).folder) for model in group.models]
+        spectra = np.asarray(scoring.predict(group.models[0], image).spectra)
+        cubes[group.name] = Cube(spectra, truth.wavelengths)
     points = points or pages.typical_points(truth)
     figures = pages.draw_figures(curves, image, truth, cubes, points, shown.synthetic)
 
     notices = [
-        f"{describe_scoring(scenes, scoring)}.",
+        f"{scoring.describe(runs, scenes)}.",
         f"PSNR in dB with a peak of {scoring.peak:g}; SAM in degrees. Multiply-adds are of "
         f"convolutions and matrix products, for one pass over {shown.size[1]}x{shown.size[0]} "
         "pixels.",
@@ -144,15 +178,21 @@ def _section(
     ]
     if seen:
         notices.append(f"Not a fair test: a model has seen {len(seen)} of these scenes.")
-    return pages.Section(groups[0].runs[0].description.task, table, notices, figures, shown.name)
+    return pages.Section(runs[0].metadata.task, table, notices, figures, shown.name)
+
+
+def _with_ensemble(group: Group) -> list[Model]:
+    return [*group.models, Ensemble(group.models)] if group.models[1:] else [*group.models]
 
 
 def _cautions(runs: _Runs, synthetic_test: bool) -> list[str]:
     notices = []
-    for folder, run in runs.items():
-        about = run.description
-        if run.latest < about.steps:
-            notices.append(f"Unfinished: {folder} is at step {run.latest} of {about.steps}.")
-        if about.synthetic and not synthetic_test:
-            notices.append(f"{folder} learned from synthetic scenes only.")
+    for model in runs:
+        metadata, latest = model.metadata, run_of(model).latest
+        if latest < metadata.steps:
+            notices.append(f"Unfinished: {model.name} is at step {latest} of {metadata.steps}.")
+        if metadata.synthetic and not synthetic_test:
+            notices.append(f"{model.name} learned from synthetic scenes only.")
+        if metadata.init:
+            notices.append(f"{model.name} was fine-tuned from {metadata.init['name']}.")
     return notices

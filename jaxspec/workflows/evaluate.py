@@ -1,15 +1,16 @@
-"""Score saved models, their ensemble and the affine baseline on scenes."""
+"""Score a model, its members and the affine baseline on scenes."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxspec.datasets.layout import Data
 from jaxspec.errors import InputError
 from jaxspec.evaluation.robustness import conditions
-from jaxspec.evaluation.scenes import Scores, Scoring, describe_scoring, score_scenes
-from jaxspec.models.description import distinct_folders
-from jaxspec.models.network_folder import load_alike
+from jaxspec.evaluation.scenes import Scores, Scoring, score_scenes
+from jaxspec.models.ensemble import member_names
+from jaxspec.models.pixel_fits import AffineBaseline
+from jaxspec.models.store import Models, load_model
 from jaxspec.workflows.scene_data import held_out_scenes
 
 
@@ -19,7 +20,8 @@ class Evaluation:
 
     model: Scores
     """Of the model, or of the ensemble of several."""
-    baseline: Scores
+    baseline: Scores | None
+    """Of the affine map that the first model from ``train`` has with it."""
     members: dict[str, Scores]
     """Of each of several models alone, by its folder."""
     robustness: dict[str, Scores]
@@ -27,10 +29,12 @@ class Evaluation:
     scoring: Scoring
     summary: str
     """What was scored and how, in words."""
-    step: int
-    """The training step of the first model's weights."""
+    tiled: dict[str, int]
+    """The side of the tiles, for each scene that did not go through whole."""
+    step: int | None
+    """The training step of that model's weights."""
     synthetic: bool
-    """Whether the scenes are the built-in ones."""
+    """Whether the scenes were made up."""
     trained_on_synthetic: bool
     encoding: str
     seen: list[str]
@@ -40,17 +44,17 @@ class Evaluation:
         """Return the object that ``evaluate --json`` writes."""
 
         def plain(value: Any) -> Any:
-            if isinstance(value, Scores):
-                return {**value.mean, "items": [asdict(item) for item in value.items]}
-            return {k: plain(v) for k, v in value.items()} if isinstance(value, dict) else value
+            if isinstance(value, dict):
+                return {key: plain(inner) for key, inner in value.items()}
+            return value.to_json() if isinstance(value, Scores) else value
 
         fields = plain(vars(self))
         return fields.pop("model") | asdict(fields.pop("scoring")) | fields
 
 
 def evaluate(
-    model: str | Path | Sequence[str | Path],
-    data: str | Path | None = None,
+    model: Models,
+    data: Data | None = None,
     cache: str | Path | None = None,
     allow_seen: bool = False,
     peak: float = 1.0,
@@ -61,12 +65,14 @@ def evaluate(
     border: int | None = None,
     robustness: bool = False,
     other_camera: str | Path | None = None,
+    tile: int | None = None,
+    dataset: str | None = None,
 ) -> Evaluation:
-    """Score a model folder on whole scenes; or several, each alone and as their mean.
+    """Score a model on scenes by every registered metric; or several, alone and as their mean.
 
     Args:
-        model: A model folder, such as the workdir of a training run, or several.
-        data: A folder of scenes. Its test split is scored, else the scenes that training set
+        model: A `Model` of any kind or its folder, or several.
+        data: Scenes, as for `train`. Their test split is scored, else the scenes that training set
             aside, else all. A model of the built-in scenes needs none.
         cache: Where decoded scenes are kept; by default in the user's cache folder.
         allow_seen: Do not refuse scenes that a model trained or validated on.
@@ -74,39 +80,47 @@ def evaluate(
         white: The stored value that stands for 1 in these scenes; by default as in training.
         wavelengths: First, last and step in nm, for files that state none; by default the same.
         track: ``clean`` or ``real_world``, of a challenge's download; by default the same.
-        flip: Use the self-ensemble; by default as the first model's ``config.scoring`` says.
+        flip: Use the self-ensemble; by default as the first run's ``config.scoring`` says.
         border: Pixels to leave out on every side; by default the same.
         robustness: Also score at other exposures, with noise, with JPEG and with another camera.
         other_camera: That camera's name or file.
+        tile: Larger scenes go through in tiles of this side; by default as in `Model.predict`.
+        dataset: The registered data set that reads ``data``; by default as in training.
+
+    Returns:
+        An object whose ``model``, ``baseline`` and ``members`` have each metric's ``mean``, and
+        each scene's as ``items``. docs/stored.md lists the rest.
+
+    Example:
+        >>> _ = api.train(api.load_config("configs/polynomial.py", {"batch_size": 2000}), "run")
+        >>> list(api.evaluate("run").model.mean)
+        ['mrae', 'rmse', 'psnr', 'sam', 'ssim']
     """
-    folders = distinct_folders(model)
-    saved = load_alike(folders)
-    about, models = saved[0].description, [one.model for one in saved]
-    scoring = Scoring.of(about.config["scoring"], peak, flip, border)
+    model = load_model(model, "native")
+    run = next((member.run for member in model.members if member.run), None)
+    scoring = Scoring.of(model, peak, flip, border, tile)
     if other_camera and not robustness:
         raise InputError("--other-camera goes only with --robustness")
-    changes = conditions(about, other_camera) if robustness else {}
-    files = {"white": white, "wavelengths": wavelengths, "track": track}
-    scenes, seen = held_out_scenes(
-        [one.description for one in saved], data, files, cache, allow_seen
-    )
-    alone, everyone = [[one] for one in models] if len(models) > 1 else [], [models]
-    *members, together, baseline = score_scenes(
-        [*alone, *everyone, [saved[0].baseline]], scenes, scoring
-    )
+    changes = conditions(run.metadata if run else None, other_camera) if robustness else {}
+    stated = {"white": white, "wavelengths": wavelengths, "track": track, "name": dataset}
+    scenes, seen = held_out_scenes(model.members, data, stated, cache, allow_seen)
+    members = member_names(model)
+    baselines = [AffineBaseline(run.metadata)] if run else []
+    together, *others = score_scenes([model, *members.values(), *baselines], scenes, scoring)
     return Evaluation(
         model=together,
-        baseline=baseline,
-        members=dict(zip(map(str, folders), members, strict=False)),
+        baseline=others.pop() if baselines else None,
+        members=dict(zip(members, others, strict=True)),
         robustness={
-            name: score_scenes(everyone, list(map(change, scenes)), scoring)[0]
+            name: score_scenes([model], list(map(change, scenes)), scoring)[0]
             for name, change in changes.items()
         },
         scoring=scoring,
-        summary=describe_scoring(scenes, scoring),
-        step=saved[0].step,
-        synthetic=data is None,
-        trained_on_synthetic=any(one.description.synthetic for one in saved),
-        encoding=about.encoding,
+        summary=scoring.describe([model], scenes),
+        tiled=scoring.tiled([model], scenes),
+        step=run.step if run else None,
+        synthetic=any(scene.synthetic for scene in scenes),
+        trained_on_synthetic=model.info.synthetic,
+        encoding=scenes[0].encoding,
         seen=seen,
     )

@@ -1,4 +1,4 @@
-"""Score calibrations on a second chart, or on a table of pairs."""
+"""Score a model on a second chart, or on a table of pairs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.capture.observations import read_patches, shared_bands
+from jaxspec.capture.observations import Observation, reference_spectra, shared_bands
 from jaxspec.capture.plan import Plan
-from jaxspec.errors import InputError, prefix_errors
-from jaxspec.evaluation.samples import SampleScores, of_the_mean, score_pairs
+from jaxspec.errors import InputError
+from jaxspec.evaluation.samples import SampleScores
+from jaxspec.inference import Notes, predict_charts, predict_table
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
-from jaxspec.io.tables.reading import TableHints
-from jaxspec.models.calibration_folder import load_calibration, with_interval
-from jaxspec.models.description import distinct_folders
-from jaxspec.models.ensembles import check_same_bands, describe_mean
+from jaxspec.io.tables.reading import Readings, TableHints
+from jaxspec.models.base import Model
+from jaxspec.models.ensemble import member_names
+from jaxspec.models.store import Models, load_model
 from jaxspec.spectra.containers import Pairs
-from jaxspec.workflows import camera_inputs, chart_patches
-
-# The share of new 8-bit readings that may equal fitted ones by chance.
-_CHANCE_REPEATS = 0.1
+from jaxspec.workflows import chart_patches
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,14 @@ class CalibrationScores:
     with_clipped: SampleScores
     matched: bool
     """Whether the photographs were read through their own greys."""
-    interval: str
+    interval: str | None
+    """What the model's interval holds for, if it has one."""
     seen: bool
     """Whether the model was fitted to this very data."""
     same_chart: bool
     """Whether it was fitted to these patches, in whatever photograph."""
     simulated: bool
-    """Whether it was fitted to simulated readings."""
+    """Whether it learned from simulated readings or synthetic scenes."""
     members: dict[str, SampleScores] = field(default_factory=dict)
     """Of each of several models alone, by its folder."""
 
@@ -58,86 +57,93 @@ class CalibrationScores:
 
 
 def evaluate_calibration(
-    model: str | Path | Sequence[str | Path],
+    model: Models,
     data: str | Path | TwoTables | Pairs | Plan,
     match: bool = True,
     allow_seen: bool = False,
     white: float | None = None,
     condition: str | None = None,
     full_scale: float | None = None,
+    encoding: str | None = None,
 ) -> CalibrationScores:
-    """Score a folder from ``calibrate`` or ``grid``; or several, each alone and as their mean.
+    """Score a model on measured samples; or several, each alone and as their mean.
 
     Args:
-        model: The folder or folders.
+        model: A `Model` of any kind or its folder, or several; None for the default model.
         data: A pairs table, `TwoTables`, `Pairs`, or a `Plan` whose charts are scored.
         match: Take each photograph's tones from its own greys.
         allow_seen: Do not refuse the data that the model was fitted to.
         white: The stored value that stands for a reflectance of 1.
         condition: Which of the spectra's measurement conditions or sheets.
         full_scale: The largest possible reading of a table; by default as in the calibration.
+        encoding: For a model from ``train``, ``native`` or ``srgb``.
+
+    Returns:
+        An object whose ``scores`` has each metric's ``mean``, and each sample's as ``items``.
+        docs/stored.md lists the rest.
+
+    Example:
+        >>> grey = api.Spectra(np.full((1, 31), 0.2), api.wavelength_range(400, 700, 10), ("grey",))
+        >>> pairs = api.Pairs(grey, {"camera": np.full((1, 3), 124.0)})
+        >>> api.evaluate_calibration(None, pairs).scores.mean["ciede2000_d65"] < 1
+        True
     """
-    each = {
-        folder: _score_one(
-            folder, data, match, allow_seen, TableHints(white, condition), full_scale
-        )
-        for folder in distinct_folders(model)
-    }
-    first, *others = checks = list(each.values())
-    if not others:
-        return first
-    check_same_bands({folder: one.scores.truth.wavelengths for folder, one in each.items()})
-    return CalibrationScores(
-        scores=of_the_mean([one.scores for one in checks]),
-        clipped=first.clipped,
-        with_clipped=of_the_mean([one.with_clipped for one in checks]),
-        matched=all(one.matched for one in checks),
-        interval=describe_mean([one.interval for one in checks]),
-        seen=any(one.seen for one in checks),
-        same_chart=any(one.same_chart for one in checks),
-        simulated=any(one.simulated for one in checks),
-        members={str(folder): one.scores for folder, one in each.items()},
-    )
-
-
-def _score_one(
-    model: Path,
-    data: str | Path | TwoTables | Pairs | Plan,
-    match: bool,
-    allow_seen: bool,
-    hints: TableHints,
-    full_scale: float | None,
-) -> CalibrationScores:
-    about, calibrated = load_calibration(model)
-    cameras = camera_inputs.saved_cameras(about)
-    clipped: list[str] = []
-    same_chart = repeated = False
+    model, hints = load_model(model, encoding), TableHints(white, condition)
+    members = member_names(model)
+    models = [model, *members.values()]
     if isinstance(data, Plan):
-        shots = [camera_inputs.named_like(shot, cameras) for shot in data.charts]
-        observations = chart_patches.observe_or_show(shots, hints, model)
-        patches = read_patches(observations, cameras, calibrated.wavelengths, match)
-        everything, matched = patches.pairs, patches.matched
-        hashes = chart_patches.hashes(observations)
-        pairs, clipped = chart_patches.unclipped(patches)
-        fitted = np.reshape([colour for one in about.charts for colour in one["colours"]], (-1, 3))
-        same_chart = any(one.chart.is_among(fitted) for one in observations)
+        beside = next(iter(data.charts[0].photos.values())).stem
+        if Path(model.members[0].name).is_dir():
+            beside = model.members[0].name
+        charts = chart_patches.observe_or_show(data.charts, hints, Path(beside))
+        hashes = chart_patches.hashes(charts)
+        seen = [one for one in model.members if one.was_fitted_to(hashes, None)]
+        results = [score_charts(one, charts, match) for one in models]
+        kept, same_chart = chart_patches.unclipped(charts), _knows_a_chart(model, charts)
     else:
-        table = read_pairs(data, hints)
-        spectra = table.spectra.resample(shared_bands([table.spectra], calibrated.wavelengths))
-        with prefix_errors(model):
-            readings = camera_inputs.table_readings(table.readings, cameras, full_scale)
-        pairs = everything = Pairs(spectra, readings)
-        matched, hashes = False, chart_patches.hashes(table)
-        known = calibrated.knows(np.hstack(list(pairs.readings.values())))
-        repeated = bool(known.mean() > _CHANCE_REPEATS)
-    seen = repeated or bool(set(hashes) & set(about.data))
+        pairs = read_pairs(chart_patches.checked_table(data), hints)
+        channels = {camera: pairs.channels_of(camera) for camera in pairs.readings}
+        table = Readings(pairs.spectra.names, pairs.readings, channels)
+        truth = pairs.spectra.resample(shared_bands([pairs.spectra], model.info.wavelengths))
+        results = []
+        for one in models:
+            prediction, notes = predict_table(one, table, full_scale)
+            results.append((SampleScores.of(prediction, one.info, truth), notes))
+        hashes = chart_patches.hashes(pairs)
+        seen = [
+            one
+            for one in model.members
+            if one.was_fitted_to(hashes, one.preprocessing.read_table(table, full_scale))
+        ]
+        kept, same_chart = np.full(len(truth.names), True), False
     if seen and not allow_seen:
         raise InputError(
-            f"{model} was fitted to this very data, or to part of it; give another, or pass "
+            f"{seen[0].name} was fitted to this very data, or to part of it; give another, or pass "
             "--allow-seen"
         )
-    calibrated, interval = with_interval(about, calibrated, matched)
-    scores, with_clipped = (score_pairs(calibrated, one) for one in (pairs, everything))
+    (scores, notes), *alone = results
     return CalibrationScores(
-        scores, clipped, with_clipped, matched, interval, seen, same_chart, about.simulated
+        scores=scores.rows(kept),
+        clipped=list(scores.truth.rows(~kept).names),
+        with_clipped=scores,
+        matched=notes.get("greys_matched", False),
+        interval=notes.get("interval"),
+        seen=bool(seen),
+        same_chart=same_chart,
+        simulated=model.info.synthetic,
+        members={name: one.rows(kept) for name, (one, _) in zip(members, alone, strict=True)},
     )
+
+
+def score_charts(
+    model: Model, charts: Sequence[Observation], match: bool
+) -> tuple[SampleScores, Notes]:
+    """Score every patch of some charts, the clipped ones too."""
+    prediction, notes = predict_charts(model, charts, match)
+    truth = reference_spectra(charts, model.info.wavelengths)
+    return SampleScores.of(prediction, model.info, truth), notes
+
+
+def _knows_a_chart(model: Model, charts: Sequence[Observation]) -> bool:
+    fitted = [chart.colours for one in model.members for chart in one.preprocessing.charts]
+    return bool(fitted) and any(one.chart.is_among(np.vstack(fitted)) for one in charts)

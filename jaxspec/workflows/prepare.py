@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
+from jaxspec.datasets.layout import Data
 from jaxspec.datasets.tfds_builder import SpectralScenes
 from jaxspec.datasets.tfds_records import INFO
 from jaxspec.errors import InputError
@@ -15,19 +16,32 @@ from jaxspec.workflows.scene_data import training_splits
 
 def prepare(
     config: ConfigDict,
-    data: str | Path,
+    data: Data,
     out: str | Path,
     cache: str | Path | None = None,
     overwrite: bool = False,
 ) -> dict[str, int]:
-    """Check and divide scenes as ``train`` would, write them, and count each split's.
+    """Check and divide scenes as ``train`` would, and write them as a TFDS data set.
 
-    ``config.data`` says how they are read. ``out`` is then a folder for ``--data``, or for
-    ``tfds.builder_from_directory``. Only images that came with the cubes are stored.
+    Args:
+        config: Its ``data`` says how they are read.
+        data: Scenes, as for `train`. Only images that came with the cubes are stored.
+        out: The data set's folder, for ``--data`` or ``tfds.builder_from_directory``.
+        cache: Where decoded scenes are kept; by default in the user's cache folder.
+        overwrite: Replace the data set that ``out`` holds.
+
+    Returns:
+        The number of scenes in each split.
+
+    Example:
+        >>> values = np.random.default_rng(0).random((3, 8, 8, 31))
+        >>> cubes = [api.Cube(one, api.wavelength_range(400, 700, 10)) for one in values]
+        >>> api.prepare(api.load_config("configs/mlp.py"), cubes, "prepared")
+        {'train': 1, 'valid': 1, 'test': 1}
     """
     check_data(config)
     out = Path(out)
-    if out.resolve().is_relative_to(Path(data).resolve()):
+    if isinstance(data, str | Path) and out.resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"inside {data}, the data set would hide the scenes; give --out elsewhere")
     if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / INFO).exists()):
         raise InputError(f"{out} holds something else; give --out a new folder")

@@ -1,4 +1,4 @@
-"""Turn photographs into cubes, and tables of readings into spectra."""
+"""Turn photographs into cubes."""
 
 import logging
 from collections import Counter
@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 from jaxtyping import Shaped
 
+from jaxspec.capture.options import Options
 from jaxspec.errors import InputError
+from jaxspec.inference import LazyCube, check_options, predict_photographs
 from jaxspec.io import photographs
 from jaxspec.io.cubes import writing
 from jaxspec.io.cubes.formats import FORMATS
 from jaxspec.io.photographs import Photograph, read_photograph
+from jaxspec.models.base import Model
+from jaxspec.models.prediction import concatenate
+from jaxspec.models.store import Models, load_model
 from jaxspec.runs.progress import progress
-from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, describe_bands
-from jaxspec.workflows.recovery.job import Job, Options
-from jaxspec.workflows.recovery.loading import Models, load_recovery
+from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, Wavelengths, describe_bands
 
 Image = str | Path | Shaped[np.ndarray, "..."]
 Images = Image | Mapping[str, Image]
-"""A file, or height x width x 3 integers or floats in 0..1; or one such for each camera."""
+"""A file, or height x width x channels of integers or floats in 0..1; or one for each camera."""
 
 logger = logging.getLogger(__name__)
 
@@ -36,56 +39,81 @@ class Reconstruction(Cube):
 
 
 def reconstruct(
-    image: Images, model: Models = None, encoding: str | None = None, **options: Any
+    picture: Images, model: Models = None, encoding: str | None = None, **options: Any
 ) -> Reconstruction:
     """Return an image's spectra, in memory.
 
     Args:
-        image: A photograph, or a mapping from each camera's name to its view of one object.
-        model: A folder from ``calibrate``, ``grid`` or ``train``, or several to be averaged;
-            by default the model for sRGB photographs.
-        encoding: For a network, ``native`` or ``srgb``.
+        picture: A photograph's file or array, or a mapping from each camera's name to its view of
+            one object.
+        model: A `Model` or its folder, or several to be averaged; by default the model for sRGB
+            photographs.
+        encoding: For a model from ``train``, ``native`` or ``srgb``.
         options: The command's other flags, with numbers as numbers: ``crop=(x, y, width,
             height)``, ``scale``, ``tile``, ``flip``, ``aligned``, and ``match=False`` for
             ``--no-match``. ``flat`` and ``reference`` are files, the latter with any ``white``,
             ``condition``, ``layout=(rows, columns)`` and ``corners``, which are X and Y of each of
             four patches. ``ramp=(x, y, x, y)`` takes a ``reference``, or reflectances as ``greys``.
+
+    Returns:
+        A `Cube` that also has ``layers``, such as ``uncertainty``, and ``notes``.
+
+    Example:
+        >>> cube = api.reconstruct(np.full((20, 30, 3), 128, np.uint8), scale=0.5)
+        >>> cube.values.shape, list(cube.layers)
+        ((10, 15, 36), ['clipped'])
     """
-    recovery = load_recovery(model, Options(encoding, **options))
-    job = recovery(_read(image))
-    cubes, layers = zip(*job.strips, strict=True)
-    joined = {name: np.concatenate([part[name] for part in layers]) for name in job.layers}
-    return Reconstruction(np.concatenate(cubes), job.wavelengths, joined, job.notes)
+    model, settings = _open(model, encoding, options)
+    cube = predict_photographs(model, _read(picture), settings)
+    whole = concatenate(list(cube.strips))
+    spectra = np.asarray(whole.spectra)
+    return Reconstruction(spectra, model.info.wavelengths, whole.layers, cube.notes)
 
 
 def reconstruct_to_files(
-    images: Mapping[str, Images] | Mapping[Path, Images],
+    pictures: Mapping[str, Images] | Mapping[Path, Images],
     model: Models = None,
     overwrite: bool = False,
+    encoding: str | None = None,
     **options: Any,
 ) -> None:
-    """Write each image's cube to the path that is its key, in memory that its size does not set.
+    """Write cubes strip by strip, in memory that their size does not set.
 
-    The path's ending gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat``, ``.npy`` or ``.npz``.
     An image that is refused does not stop the others.
+
+    Args:
+        pictures: By the path of each cube, its photograph as for `reconstruct`. The path's ending
+            gives the format: ``.hdr`` for ENVI, ``.tif``, ``.mat``, ``.npy`` or ``.npz``.
+        model: As for `reconstruct`.
+        overwrite: Replace those files.
+        encoding: As for `reconstruct`.
+        options: As for `reconstruct`.
+
+    Example:
+        >>> api.reconstruct_to_files({"grey.hdr": np.full((20, 30, 3), 128, np.uint8)})
+        >>> api.read_cube("grey.hdr").values.shape
+        (20, 30, 36)
     """
-    inputs = {Path(one).resolve() for given in images.values() for one in _files(given)}
-    for out in map(Path, images):
+    inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
+    for out in map(Path, pictures):
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
         writing.check_target(out, overwrite)
-    recovery = load_recovery(model, Options(**options))
+    model, settings = _open(model, encoding, options)
     refusals = []
-    for name, image in images.items():
+    for name, images in pictures.items():
         try:
-            _write(recovery(_read(image)), Path(name))
+            cube = predict_photographs(model, _read(images), settings)
+            _write(cube, model.info.wavelengths, Path(name))
         except InputError as error:
-            if len(images) == 1:
+            if len(pictures) == 1:
                 raise
             logger.info("%s is not written: %s", name, error)
             refusals.append(error)
     if refusals:
-        raise InputError(f"{len(refusals)} of {len(images)} were not written; first, {refusals[0]}")
+        raise InputError(
+            f"{len(refusals)} of {len(pictures)} were not written; first, {refusals[0]}"
+        )
 
 
 def name_outputs(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, Path]:
@@ -115,22 +143,31 @@ def _photographs_in(folder: Path) -> list[Path]:
     return found
 
 
-def _write(job: Job, out: Path) -> None:
-    target = writing.Target(out, job.size, job.wavelengths, job.layers)
+def _open(
+    models: Models, encoding: str | None, options: Mapping[str, Any]
+) -> tuple[Model, Options]:
+    model, settings = load_model(models, encoding), Options(**options)
+    check_options(model, settings)
+    return model, settings
+
+
+def _write(cube: LazyCube, wavelengths: Wavelengths, out: Path) -> None:
+    target = writing.Target(out, cube.size, wavelengths, cube.layers)
     target.check_room(", or use --crop or --scale")
-    height, width = job.size
-    bands, size = describe_bands(job.wavelengths), f"{target.bytes / 1e6:,.1f} MB"
-    logger.info("%s: %dx%d, %s, %s; %s", out, width, height, bands, size, job.notes["label"])
-    done, flagged = 0, dict.fromkeys(set(job.layers) - {"uncertainty"}, 0)
-    with writing.write_cube(target, job.notes) as write, progress("rows", height) as report:
-        for spectra, layers in job.strips:
-            write(spectra, layers)
-            flagged = {name: n + int(np.count_nonzero(layers[name])) for name, n in flagged.items()}
-            report(done := done + len(spectra))
-    shares = [
-        f"{n / height / width:.1%} {name.replace('_', ' ')}" for name, n in sorted(flagged.items())
-    ]
-    logger.info("%s", "; ".join(filter(None, [", ".join(shares), job.notes.get("interval")])))
+    height, width = cube.size
+    bands, size = describe_bands(wavelengths), f"{target.bytes / 1e6:,.1f} MB"
+    logger.info("%s: %dx%d, %s, %s; %s", out, width, height, bands, size, cube.notes["label"])
+    flagged = {name: 0 for name in sorted(cube.layers) if name != "uncertainty"}
+    rows = 0
+    with writing.write_cube(target, cube.notes) as write, progress("rows", height) as report:
+        for strip in cube.strips:
+            write(np.asarray(strip.spectra), strip.layers)
+            for name in flagged:
+                flagged[name] += int(np.count_nonzero(strip.layers[name]))
+            rows += len(strip.spectra)
+            report(rows)
+    masks = [f"{n / height / width:.1%} {name.replace('_', ' ')}" for name, n in flagged.items()]
+    logger.info("%s", "; ".join(filter(None, [", ".join(masks), cube.notes.get("interval")])))
 
 
 def _files(given: Images) -> list[str | Path]:
@@ -146,8 +183,8 @@ def _read(given: Images) -> dict[str, Photograph]:
         if not isinstance(image, np.ndarray):
             return read_photograph(Path(image))
         pixels = image.astype(np.float32) if image.dtype.kind == "f" else image
-        if pixels.ndim != 3 or pixels.shape[2] != 3 or not np.isfinite(pixels).all():
-            raise InputError("the image must be height x width x 3, and finite")
+        if pixels.ndim != 3 or not pixels.size or not np.isfinite(pixels).all():
+            raise InputError("the image must be height x width x channels, and finite")
         if pixels.dtype not in (np.uint8, np.uint16, np.float32):
             raise InputError(f"the image must be uint8, uint16 or floats, not {pixels.dtype}")
         return Photograph("the image", np.ascontiguousarray(pixels))

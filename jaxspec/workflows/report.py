@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from jaxspec.errors import InputError
-from jaxspec.models.description import DESCRIPTION, distinct_folders
+from jaxspec.models.base import Model
+from jaxspec.models.store import holds_grid
 from jaxspec.report import study as pages
 from jaxspec.runs.atomic import atomic_path, check_replaceable
-from jaxspec.runs.workdir import REPORT, as_paths
+from jaxspec.runs.workdir import REPORT
 from jaxspec.study.findings import analyse
 from jaxspec.study.loading import Study, load_study
 
@@ -30,7 +31,7 @@ class Report:
 
 
 def report(
-    workdirs: str | Path | Sequence[str | Path],
+    workdirs: str | Path | Model | Sequence[str | Path | Model],
     out: str | Path | None = None,
     figures: str | Path | None = None,
     overwrite: bool = False,
@@ -39,19 +40,35 @@ def report(
     """Analyse whatever a grid has finished, or compare training runs.
 
     Args:
-        workdirs: A grid's workdir, those of its shards, or those of any runs of ``train``.
+        workdirs: A grid's workdir, those of its shards, or those of any runs of ``train``, which
+            may also be given as their `Model`s.
         out: The page; by default ``report.html`` in the first workdir, which is always renewed.
         figures: A folder for each figure as SVG.
         overwrite: Replace ``out`` and the figures.
-        options: For training runs, those of `jaxspec.workflows.compare.compare`, such as ``data``.
+        options: For training runs, ``data`` and the other options of `evaluate`. Also ``scene``,
+            the one for the error maps, and ``points``, the ``(x, y)`` of its spectra.
+
+    Returns:
+        The ``page``, its ``tables`` as DataFrames, and its ``notices``.
+
+    Example:
+        >>> _ = api.train(api.load_config("configs/polynomial.py", {"batch_size": 2000}), "run")
+        >>> list(api.report("run").tables["models"].index)
+        ['run']
     """
-    paths = as_paths(workdirs)
-    page = Path(out) if out else paths[0] / REPORT
+    listed = [workdirs] if isinstance(workdirs, str | Path | Model) else workdirs
+    given = [one if isinstance(one, Model) else Path(one) for one in listed]
+    folders = [_folder(one) for one in given]
+    page = Path(out) if out else folders[0] / REPORT
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, but is {page}")
     check_replaceable(page, overwrite or not out)
-    build = _of_runs if (paths[0] / DESCRIPTION).exists() else _of_a_grid
-    tables, notices, drawn, html = build(paths, **options)
+    if not holds_grid(folders[0]):
+        tables, notices, drawn, html = _of_runs(given, **options)
+    elif options:
+        raise InputError(f"{min(options)} goes only with the workdirs of train, not with a grid")
+    else:
+        tables, notices, drawn, html = _of_a_grid(folders)
     texts = {Path(figures, f"{name}.svg"): svg for name, svg in drawn.items()} if figures else {}
     for path in texts:
         check_replaceable(path, overwrite)
@@ -62,12 +79,20 @@ def report(
     return Report(page, tables, notices)
 
 
-def _of_runs(paths: Sequence[Path], **options: Any) -> _Contents:
+def _folder(workdir: Path | Model) -> Path:
+    if isinstance(workdir, Path):
+        return workdir
+    if workdir.run is None:
+        raise InputError(f"{workdir.name} is not from train; score it with evaluate")
+    return workdir.run.folder
+
+
+def _of_runs(runs: Sequence[Path | Model], **options: Any) -> _Contents:
     # Flax takes a second to import, which a grid need not wait for.
     from jaxspec.report.runs import build_page
     from jaxspec.workflows.compare import compare
 
-    sections = compare(distinct_folders(paths), **options)
+    sections = compare(runs, **options)
     notices: list[str] = []
     drawn: dict[str, str] = {}
     for number, section in enumerate(sections, 1):

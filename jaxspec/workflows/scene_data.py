@@ -1,4 +1,4 @@
-"""The scenes that a model's ``config.data`` and a folder describe."""
+"""The scenes that a model trains on, and those on which it may fairly be scored."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -11,17 +11,18 @@ from jaxspec.datasets import layout
 from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.challenges import track_setting
 from jaxspec.datasets.checks import check_splits
-from jaxspec.datasets.scenes import Scene
+from jaxspec.datasets.layout import SYNTHETIC, Data
+from jaxspec.datasets.scenes import Scene, is_copy
 from jaxspec.datasets.simulated import build_simulator
 from jaxspec.datasets.sources import Source
-from jaxspec.datasets.synthetic import synthetic_splits
 from jaxspec.errors import InputError
-from jaxspec.evaluation import selection
-from jaxspec.models.network import check_size
-from jaxspec.models.network_folder import Description
+from jaxspec.models.base import Model
+from jaxspec.models.runs import RunMetadata
+from jaxspec.registry import DATASETS
 from jaxspec.runs.devices import cache_root
-from jaxspec.spectra.containers import Wavelengths, same_bands, wavelength_range
+from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands
 from jaxspec.spectra.recipes import CLEAN, PAIRED, SIMULATED, Simulator
+from jaxspec.training.defaults import scene_config
 
 Settings = Mapping[str, Any]
 """A config's ``data``."""
@@ -30,21 +31,14 @@ logger = logging.getLogger(__name__)
 
 
 def training_splits(
-    settings: Settings, data: str | Path | None, cache: str | Path | None
+    settings: Settings, data: Data | None, cache: str | Path | None
 ) -> dict[str, list[Scene]]:
-    """Return the three checked splits of a folder, or else of the built-in scenes."""
+    """Return the three checked splits of some data, or else of the built-in scenes."""
     simulator = partial(build_simulator, settings["rgb"])
-    if data is None:
-        if settings["challenge"]:
-            raise InputError(
-                f"the config is for {settings['challenge']}; give its folder as --data"
-            )
-        wavelengths = wavelength_range(*settings["wavelengths"])
-        return synthetic_splits(wavelengths, settings["seed"], simulator(wavelengths))
-    files = layout.divide(Path(data), settings)
-    sources = [source for split in files.values() for source in split]
+    divided = layout.divide(data, settings)
+    sources = [source for split in divided.values() for source in split]
     scenes = iter(cached_scenes(sources, settings, simulator, cache))
-    splits = {split: list(islice(scenes, len(listed))) for split, listed in files.items()}
+    splits = {split: list(islice(scenes, len(listed))) for split, listed in divided.items()}
     check_splits(splits)
     changed = [key for key, value in settings["rgb"].items() if value and value != CLEAN]
     if changed and splits["train"][0].encoding == PAIRED:
@@ -56,41 +50,39 @@ def training_splits(
 
 
 def held_out_scenes(
-    models: Sequence[Description],
-    data: str | Path | None,
+    models: Sequence[Model],
+    data: Data | None,
     stated: Settings,
     cache: str | Path | None,
     allow_seen: bool,
 ) -> tuple[list[Scene], list[str]]:
-    """Return the scenes on which to score models that are alike, and those that any has seen.
+    """Return the scenes on which to score models of one camera, and those that any has seen.
 
     ``stated`` holds keys of ``config.data`` for these files, with None for as in training.
     """
-    first = models[0]
-    if data is not None:
-        scenes = _in_folder(first, Path(data), stated, cache)
-    elif first.synthetic:
-        bands = wavelength_range(*first.config["data"]["wavelengths"])
-        seed, camera = first.config["data"]["seed"], _own_camera(first, bands)
-        scenes = synthetic_splits(bands, seed, camera)["test"]
-    else:
-        raise InputError("the model was trained on a folder of scenes; name one with --data")
-    selection.check_fit(first, scenes)
+    runs = [model.run.metadata for model in models if model.run]
+    scenes = _test_scenes(runs[0] if runs else None, data, stated, cache)
     for scene in scenes:
-        check_size(scene.name, *scene.size)
-    seen = sorted({name for model in models for name in selection.seen_names(model, scenes)})
+        _check_fit(models[0], scene, simulated=bool(runs) and runs[0].encoding == SIMULATED)
+    seen = sorted({scene.name for scene in scenes for run in runs if has_seen(run, scene)})
     if len(seen) >= len({scene.name for scene in scenes}) and not allow_seen:
         raise InputError(
             f"there is no test scene: a model trained or validated on all, such as {seen[0]}; give "
             "others, or for the validation score give --data their folder alone, with --allow-seen"
         )
     if seen and not allow_seen:
+        before = " or the one that it started from" if any(run.init for run in runs) else ""
         raise InputError(
-            f"{'a' if models[1:] else 'the'} model trained or validated on {len(seen)} of the "
-            f"{len(scenes)} scenes, such as {seen[0]}; give scenes that it has not seen, or pass "
-            "--allow-seen"
+            f"{'a' if models[1:] else 'the'} model{before} trained or validated on {len(seen)} of "
+            f"the {len(scenes)} scenes, such as {seen[0]}; give scenes that it has not seen, or "
+            "pass --allow-seen"
         )
     return scenes, seen
+
+
+def has_seen(run: RunMetadata, scene: Scene) -> bool:
+    """Say whether a model trained or validated on a scene, which is known by its content."""
+    return any(is_copy(scene, *seen) for seen in run.fingerprints.items())
 
 
 def cached_scenes(
@@ -100,32 +92,70 @@ def cached_scenes(
     cache: str | Path | None,
 ) -> list[Scene]:
     """Return the scenes of these sources, through ``cache`` or else the user's cache folder."""
-    keys = settings["wavelengths"], settings["white"], settings["simulate"]
-    return load_scenes(
-        sources, Preparation(*keys, simulator), Path(cache or cache_root() / "scenes")
+    preparation = Preparation(
+        settings["wavelengths"], settings["white"], settings["simulate"], simulator
     )
+    return load_scenes(sources, preparation, Path(cache or cache_root() / "scenes"))
 
 
-def _in_folder(
-    model: Description, root: Path, stated: Settings, cache: str | Path | None
+def _test_scenes(
+    run: RunMetadata | None, data: Data | None, stated: Settings, cache: str | Path | None
 ) -> list[Scene]:
+    """Return the test split, else the scenes that training set aside, else all."""
+    settings = _reading_settings(run, data, stated)
+    splits = layout.find_splits(data, settings)
+    sources = splits.get("test") or [source for split in splits.values() for source in split]
+    scenes = cached_scenes(sources, settings, partial(_own_camera, run), cache)
+    if "test" in splits or run is None:
+        return scenes
+    if any(scene.cube_hash in run.scenes["test"] for scene in scenes):
+        return [scene for scene in scenes if not has_seen(run, scene)] or scenes
+    return scenes
+
+
+def _reading_settings(run: RunMetadata | None, data: Data | None, stated: Settings) -> Settings:
     stated = {key: value for key, value in stated.items() if value is not None}
     if not isinstance(stated.get("wavelengths", ()), tuple):
         raise InputError("for scenes, wavelengths is (first, last, step), as in a config")
-    # A model of simulated RGB must get the same, whatever images lie beside the cubes.
-    forced = {"simulate": model.encoding == SIMULATED, "challenge": ""}
-    settings = model.config["data"] | {"track": track_setting(model.track)} | stated | forced
-    camera = partial(_own_camera, model)
-    splits = layout.find_splits(root, settings)
-    if settings["white"] and "white" not in stated:
-        logger.info("cube files are divided by the model's data.white, %g", settings["white"])
-    if splits.get("test"):
-        return cached_scenes(splits["test"], settings, camera, cache)
-    sources = [source for split in splits.values() for source in split]
-    return selection.set_aside(model, cached_scenes(sources, settings, camera, cache))
+    settings = scene_config().data.to_dict()
+    if run:
+        settings = run.config["data"] | {"track": track_setting(run.track), "challenge": ""}
+        # A model of simulated RGB must get the same, whatever images lie beside the cubes.
+        settings["simulate"] = run.encoding == SIMULATED
+        if settings["name"] == SYNTHETIC:
+            settings["name"] = ""
+        if settings["name"] and "name" not in stated and isinstance(data, str | Path | None):
+            DATASETS.recorded(settings["name"], run.parts.get(DATASETS.kind))
+        if settings["white"] and "white" not in stated and data is not None:
+            logger.info("cube files are divided by the model's data.white, %g", settings["white"])
+    settings |= stated
+    if data is None and not settings["name"] and not (run and run.synthetic):
+        raise InputError("the model did not train on the built-in scenes; name others with --data")
+    return settings
 
 
-def _own_camera(model: Description, wavelengths: Wavelengths) -> Simulator:
-    # Scenes that it cannot photograph get any camera here, and `selection.check_fit` names them.
-    suits = same_bands(wavelengths, model.bands)
-    return model.simulator if suits and model.simulator else Simulator.of(wavelengths)
+def _own_camera(run: RunMetadata | None, wavelengths: Wavelengths) -> Simulator:
+    # Scenes that it cannot photograph get any camera here, and `_check_fit` names them.
+    if run and run.simulator and same_bands(wavelengths, run.bands):
+        return run.simulator
+    return Simulator.of(wavelengths)
+
+
+def _check_fit(model: Model, scene: Scene, simulated: bool) -> None:
+    """Refuse a scene whose bands or kind of image are not the model's."""
+    info = model.info
+    if not same_bands(scene.wavelengths, info.wavelengths):
+        raise InputError(
+            f"{scene.name} ({describe_bands(scene.wavelengths)}) has other bands than the "
+            f"model ({describe_bands(info.wavelengths)})"
+        )
+    if not simulated and scene.encoding != PAIRED:
+        raise InputError(
+            f"the model takes images from its own camera, but {scene.name} has none; put its "
+            "image beside it"
+        )
+    if len(scene.channels) != len(info.channels):
+        raise InputError(
+            f"the model takes {len(info.channels)} channels, but the image of {scene.name} has "
+            f"{len(scene.channels)}"
+        )

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jax
@@ -10,26 +10,33 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.augmentation import Augmentation
+from jaxspec.datasets.layout import Data
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
 from jaxspec.datasets.scenes import Scene, content_hash
 from jaxspec.datasets.simulated import build_simulator, fit_simulator
 from jaxspec.errors import InputError
 from jaxspec.io.cameras import load_camera
-from jaxspec.models.affine import AffineModel
-from jaxspec.models.description import DESCRIPTION
-from jaxspec.models.network import check_size
-from jaxspec.models.network_folder import Description
-from jaxspec.networks.build import parameter_count
-from jaxspec.runs import checkpoints, processes
+from jaxspec.models import store
+from jaxspec.models.base import Model
+from jaxspec.models.network import SplitNetwork
+from jaxspec.models.pixel_fits import AffineBaseline
+from jaxspec.models.runs import RunMetadata
+from jaxspec.models.trained import TrainedModel
+from jaxspec.runs import checkpoints, part_settings, processes
+from jaxspec.runs.records import METADATA
 from jaxspec.runs.workdir import REPORT, claim_workdir
-from jaxspec.spectra.containers import Spectra, describe_bands
+from jaxspec.spectra.containers import RGB, Spectra, describe_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
-from jaxspec.training import metric_writer
-from jaxspec.training.config import FREE_KEYS, check_config, needs_camera
-from jaxspec.training.loop import train_network
-from jaxspec.workflows.scene_data import training_splits
+from jaxspec.training import fine_tuning, metric_writer
+from jaxspec.training.config import FREE_KEYS, LENGTH_KEYS, checked_config, needs_camera
+from jaxspec.training.loop import train_model
+from jaxspec.training.resuming import continued
+from jaxspec.workflows.scene_data import has_seen, training_splits
 
 _BASELINE_PIXELS = 200_000
+_OUTPUTS = (checkpoints.FOLDER, METADATA, REPORT, metric_writer.LINES, metric_writer.EVENTS)
+
+_Splits = dict[str, list[Scene]]
 
 logger = logging.getLogger(__name__)
 
@@ -42,74 +49,116 @@ class Trained:
     valid_mrae: float
     test_scenes: int
     """How many scenes were kept for `jaxspec.workflows.evaluate.evaluate`."""
+    synthetic: bool
+    """Whether the scenes were made up."""
 
 
 def train(
     config: ConfigDict,
     workdir: str | Path,
-    data: str | Path | None = None,
+    data: Data | None = None,
     cache: str | Path | None = None,
     overwrite: bool = False,
+    init: str | Path | Model | None = None,
 ) -> Trained:
-    """Run or resume training.
+    """Run or resume training. With more steps in its config, a run goes on.
 
     Args:
-        config: See ``configs/drnda.py``.
-        workdir: Receives the model's description, its checkpoints and its metrics.
-        data: A folder of scenes; by default the built-in synthetic ones.
+        config: From `load_config` or `network_config`.
+        workdir: Receives the model's metadata, its checkpoints and its metrics.
+        data: A folder of scenes, or a list of `SceneArrays` or `Cube`s, or a mapping to such lists
+            from ``train``, ``valid`` and ``test``. By default the built-in synthetic scenes.
         cache: Where decoded scenes are kept; by default in the user's cache folder.
         overwrite: Discard the run that the workdir holds.
+        init: A model from ``train``, or its folder, to fine-tune. Each of its layers that fits
+            takes the place of the random one.
+
+    Returns:
+        The ``best_step``, and its ``valid_mrae``. `load_model` opens the workdir.
+
+    Example:
+        >>> config = api.load_config("configs/polynomial.py", {"batch_size": 2000})
+        >>> api.train(config, "runs/cubic").valid_mrae < 0.3
+        True
     """
-    check_config(config)
-    workdir = Path(workdir)
+    config, workdir = checked_config(config), Path(workdir)
+    source = None if init is None else _source(init, workdir)
     splits = training_splits(config.data.to_dict(), data, cache)
-    for scene in splits["valid"]:
-        check_size(scene.name, *scene.size)
-    first = splits["train"][0]
     pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, config.data.seed)
-    camera = _camera(config, first, pixels)
+    camera = _camera(config, splits["train"][0], pixels)
     sampler = _sampler(config, splits["train"], camera)
     steps = config.steps or math.ceil(
         config.epochs * sampler.patches_per_epoch() / config.batch_size
     )
-    description = Description(
-        wavelengths=first.wavelengths.tolist(),
-        quantity=config.data.quantity,
-        encoding=first.encoding,
-        track=first.track,
-        camera=camera.to_json() if camera else None,
-        synthetic=first.synthetic,
-        config=config.to_dict(),
-        steps=steps,
-        scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
-        sketches={s.cube_hash: list(s.fingerprint) for s in [*splits["train"], *splits["valid"]]},
-        baseline=AffineModel.fit(*pixels, config.loss_floor).matrix.tolist(),
-    )
-    network = description.build(config.seed)
+    metadata = _metadata(config, splits, steps, camera, pixels)
+    model = store.untrained_model(metadata)
+    if model.network is not None and SplitNetwork.of(model.network).stateful:
+        metadata = replace(metadata, microbatch=config.microbatch)
+    if source:
+        model = fine_tuning.initialised_from(model, source)
+        metadata = _started_from(metadata, source, splits)
+    model.metadata = metadata if overwrite else continued(metadata, workdir)
     claim = claim_workdir(
         workdir,
         command="train",
         config=config.to_dict(),
         data=_identity(config, splits),
-        free_keys=FREE_KEYS,
-        outputs=(
-            checkpoints.FOLDER,
-            DESCRIPTION,
-            REPORT,
-            metric_writer.LINES,
-            metric_writer.EVENTS,
-        ),
+        free_keys=(*FREE_KEYS, *LENGTH_KEYS),
+        outputs=_OUTPUTS,
         overwrite=overwrite,
     )
     with processes.by_the_leader(claim):
-        logger.info("%s", _summary(config, splits))
-        size, device = parameter_count(network), jax.devices()[0].device_kind
-        logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{steps:,}", device)
+        _announce(model, splits)
         if processes.is_leader():
-            description.save(workdir)
-        matrix = camera.matrix if camera else None
-        best = train_network(config, steps, network, matrix, sampler, splits["valid"], workdir)
-    return Trained(*best, test_scenes=len(splits["test"]))
+            store.save_run_metadata(workdir, model.metadata)
+        best_step, valid_mrae = train_model(model, sampler, splits["valid"], workdir)
+    return Trained(best_step, valid_mrae, len(splits["test"]), metadata.synthetic)
+
+
+def _source(init: str | Path | Model, workdir: Path) -> TrainedModel:
+    source = fine_tuning.as_source(store.load_model(init))
+    if source.run and source.run.folder.resolve() == workdir.resolve():
+        raise InputError(
+            f"--init is the workdir itself; fine-tune in another --workdir, or to go on with "
+            f"{workdir}, omit --init and raise --config.steps"
+        )
+    return source
+
+
+def _metadata(
+    config: ConfigDict,
+    splits: _Splits,
+    steps: int,
+    camera: Simulator | None,
+    pixels: tuple[np.ndarray, Spectra],
+) -> RunMetadata:
+    first, seen = splits["train"][0], [*splits["train"], *splits["valid"]]
+    readings, spectra = pixels
+    return RunMetadata(
+        wavelengths=first.wavelengths.tolist(),
+        quantity=config.data.quantity,
+        channels=list(first.channels),
+        encoding=first.encoding,
+        track=first.track,
+        camera=camera.to_json() if camera else None,
+        synthetic=all(scene.synthetic for scene in seen),
+        config=config.to_dict(),
+        steps=steps,
+        scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
+        fingerprints={scene.cube_hash: list(scene.fingerprint) for scene in seen},
+        baseline=AffineBaseline.fit(readings, spectra.values, config.loss_floor).tolist(),
+        parts=part_settings.provenance(config.to_dict()),
+    )
+
+
+def _started_from(metadata: RunMetadata, source: TrainedModel, splits: _Splits) -> RunMetadata:
+    if seen := [scene.name for scene in splits["test"] if has_seen(source.metadata, scene)]:
+        logger.info("%s has seen these, so they are no fair test: %s", source.name, ", ".join(seen))
+    return replace(
+        metadata,
+        init={"name": Path(source.name).name, "hash": fine_tuning.weights_hash(source)},
+        fingerprints=source.metadata.fingerprints | metadata.fingerprints,
+    )
 
 
 def _camera(
@@ -134,7 +183,7 @@ def _sampler(config: ConfigDict, scenes: list[Scene], camera: Simulator | None) 
     return PatchSampler(scenes, *sizes, config.seed, config.flips, augment)
 
 
-def _identity(config: ConfigDict, splits: dict[str, list[Scene]]) -> dict[str, str]:
+def _identity(config: ConfigDict, splits: _Splits) -> dict[str, str]:
     """Return a hash of each piece of data on which the weights depend."""
     scenes = {
         f"{split}/{scene.name}": f"{scene.cube_hash} {scene.rgb_hash}"
@@ -146,11 +195,15 @@ def _identity(config: ConfigDict, splits: dict[str, list[Scene]]) -> dict[str, s
     return scenes | cameras | {"the list of wavelengths": bands}
 
 
-def _summary(config: ConfigDict, splits: dict[str, list[Scene]]) -> str:
-    first = splits["train"][0]
+def _announce(model: TrainedModel, splits: _Splits) -> None:
+    metadata = model.metadata
     counts = ", ".join(f"{len(scenes)} {split}" for split, scenes in splits.items())
-    simulated = f"simulated ({config.data.rgb.recipe})"
-    return (
-        f"{counts} {'synthetic ' * first.synthetic}scenes; {describe_bands(first.wavelengths)}; "
-        f"RGB {simulated if first.encoding == SIMULATED else 'from their images'}"
-    )
+    kind = "synthetic scenes" if metadata.synthetic else "scenes"
+    inputs = "RGB" if model.info.channels == RGB else f"{len(metadata.channels)} channels"
+    source = "from their images"
+    if metadata.encoding == SIMULATED:
+        source = f"simulated ({metadata.config['data']['rgb']['recipe']})"
+    logger.info("%s %s; %s; %s %s", counts, kind, describe_bands(metadata.bands), inputs, source)
+    size = sum(array.size for array in jax.tree.leaves(model.trees()["weights"]))
+    device = jax.devices()[0].device_kind
+    logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{metadata.steps:,}", device)

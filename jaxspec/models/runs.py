@@ -1,0 +1,75 @@
+"""What is recorded of a training run. The models that runs make are in `trained`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxspec.runs.records import library_versions
+from jaxspec.spectra.containers import Wavelengths, describe_bands
+from jaxspec.spectra.recipes import SIMULATED, Simulator
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunMetadata:
+    """Everything about a model of scenes but its weights. docs/stored.md explains each field."""
+
+    wavelengths: list[float]
+    quantity: str
+    channels: list[str]
+    encoding: str
+    track: str
+    """The challenge's track of its images, or empty."""
+    camera: dict[str, Any] | None
+    """What simulated the RGB; or what fits the scenes' own images, if a linear camera does."""
+    synthetic: bool
+    config: dict[str, Any]
+    steps: int
+    """Of the whole run."""
+    scenes: dict[str, dict[str, str]]
+    """For each split, the name of each cube's content hash."""
+    fingerprints: dict[str, list[float]]
+    """By content hash, for every scene that it or a model before it has seen."""
+    baseline: list[list[float]]
+    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By kind, the provenance of each registered part that is not jaxspec's own."""
+    init: dict[str, Any] | None = None
+    """The ``name`` and the weights' ``hash`` of the model that it started from."""
+    earlier_steps: list[list[int]] = field(default_factory=list)
+    """For each time that it was given more steps: the step it had reached, and its old length."""
+    microbatch: int | None = None
+    """The config's, if that changes the result, as it does with BatchNorm or Dropout."""
+    libraries: dict[str, str] = field(default_factory=library_versions)
+
+    @property
+    def bands(self) -> Wavelengths:
+        """The wavelengths, as an array."""
+        return np.array(self.wavelengths, float)
+
+    @property
+    def simulator(self) -> Simulator | None:
+        """The camera, ready for use."""
+        return Simulator.from_json(self.camera) if self.camera else None
+
+    @property
+    def task(self) -> str:
+        """A phrase for its input and its output."""
+        source = f"the images of {self.track or 'the scenes'}"
+        if self.encoding == SIMULATED:
+            settings = self.config["data"]["rgb"].items()
+            described = ", ".join(f"{key} {value}" for key, value in settings if value)
+            source = f"simulated RGB ({described})"
+        return f"From {source} to {describe_bands(self.bands)}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The workdir that a model was opened from."""
+
+    folder: Path
+    metadata: RunMetadata
+    step: int
+    """The training step of the model's weights."""
+    latest: int
+    """The last step that training has saved."""

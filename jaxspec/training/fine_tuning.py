@@ -1,0 +1,92 @@
+"""Starting a run from another model's weights."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxspec.errors import InputError
+from jaxspec.models.base import Model
+from jaxspec.models.trained import TrainedModel, Trees
+from jaxspec.runs.checkpoints import named_arrays
+
+_MOST_LAYERS_NAMED = 12
+
+_Layer = dict[str, Any]
+"""A layer's arrays, by their full paths in the trees."""
+
+logger = logging.getLogger(__name__)
+
+
+def as_source(model: Model) -> TrainedModel:
+    """Return a model that has weights to give, or refuse it."""
+    if not isinstance(model, TrainedModel):
+        raise InputError(f"--init takes one model from train, which {model.name} is not")
+    return model
+
+
+def weights_hash(model: TrainedModel) -> str:
+    """Return the SHA-256 of a model's arrays."""
+    digest = hashlib.sha256()
+    for array in jax.tree.leaves(model.trees()):
+        digest.update(np.asarray(array).tobytes())
+    return digest.hexdigest()
+
+
+def initialised_from(model: TrainedModel, source: TrainedModel) -> TrainedModel:
+    """Copy each layer whose name and shapes are the same in both, and name the others."""
+    trees = model.trees()
+    wanted, offered = _layers(trees), _layers(source.trees())
+    arrays = named_arrays(trees)
+    misfits = []
+    for name, layer in wanted.items():
+        if _shapes(offered.get(name, {})) == _shapes(layer):
+            # Copies, since training consumes its arrays.
+            copies = (jax.device_put(np.array(array)) for array in offered[name].values())
+            arrays |= dict(zip(layer, copies, strict=True))
+        elif name in offered:
+            misfits.append(f"{name} ({_largest(offered[name])} there, {_largest(layer)} here)")
+        else:
+            misfits.append(f"{name} (new)")
+    if len(misfits) == len(wanted):
+        raise InputError(
+            f"no layer of {source.name} fits this config's network; give --config the one that "
+            f"trained it, which has {_network_settings(source)}"
+        )
+    logger.info("from %s: %d of %d layers", source.name, len(wanted) - len(misfits), len(wanted))
+    if misfits:
+        logger.info("did not fit, and start afresh: %s", _first_few(misfits))
+    if unused := [name for name in offered if name not in wanted]:
+        logger.info("not in this network, and left out: %s", _first_few(unused))
+    return model.with_trees(jax.tree.unflatten(jax.tree.structure(trees), list(arrays.values())))
+
+
+def _layers(trees: Trees) -> dict[str, _Layer]:
+    layers: dict[str, _Layer] = defaultdict(dict)
+    for path, array in named_arrays(trees).items():
+        _tree, *modules, _array = path.split(".")
+        # Each head wraps the network in a ``body``, which makes it no other network.
+        while modules[:1] == ["body"]:
+            modules.pop(0)
+        layers[".".join(modules) or "the top level"][path] = array
+    return dict(layers)
+
+
+def _shapes(layer: _Layer) -> list[tuple[str, tuple[int, ...]]]:
+    return [(path.rpartition(".")[2], array.shape) for path, array in layer.items()]
+
+
+def _largest(layer: _Layer) -> str:
+    return "x".join(map(str, max(layer.values(), key=lambda array: array.size).shape))
+
+
+def _network_settings(model: TrainedModel) -> str:
+    return ", ".join(f"{key}={value}" for key, value in model.metadata.config["network"].items())
+
+
+def _first_few(names: list[str]) -> str:
+    rest = len(names) - _MOST_LAYERS_NAMED
+    return ", ".join(names[:_MOST_LAYERS_NAMED]) + (f", and {rest} more" if rest > 0 else "")

@@ -1,0 +1,70 @@
+"""What a run that goes on takes over from its workdir."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jaxspec.errors import InputError
+from jaxspec.models import store
+from jaxspec.models.runs import RunMetadata
+from jaxspec.runs import checkpoints
+
+_CURE = "use another --workdir, or pass --overwrite to discard that run"
+
+logger = logging.getLogger(__name__)
+
+
+def continued(wanted: RunMetadata, workdir: Path) -> RunMetadata:
+    """Return a run's metadata with the history of the run that the workdir holds, if any."""
+    saved = store.read_run_metadata(workdir)
+    if saved is None:
+        return wanted
+    reached = _latest_step(workdir)
+    if not reached:
+        if saved.init and not wanted.init:
+            raise InputError(f"{workdir} has saved nothing yet; give it its --init again")
+        return wanted
+    if wanted.init and wanted.init["hash"] != (saved.init or {}).get("hash"):
+        start = f"other weights, of {saved.init['name']}" if saved.init else "random weights"
+        raise InputError(
+            f"{workdir} holds a run that started from {start}; omit --init to resume it, or {_CURE}"
+        )
+    if wanted.steps < saved.steps:
+        raise InputError(
+            f"{workdir} holds a run with other settings: steps was {saved.steps} and is now "
+            f"{wanted.steps}, but may only grow; {_CURE}"
+        )
+    if wanted.microbatch != saved.microbatch:
+        raise InputError(
+            f"{workdir} holds a run with other settings: microbatch was {saved.microbatch}, which "
+            f"with BatchNorm or Dropout changes the result; {_CURE}"
+        )
+    extension = [[reached, saved.steps]] if wanted.steps > saved.steps else []
+    return replace(
+        wanted,
+        init=saved.init,
+        fingerprints=saved.fingerprints | wanted.fingerprints,
+        earlier_steps=saved.earlier_steps + extension,
+        parts=_code_history(saved, wanted) if reached < wanted.steps else saved.parts,
+    )
+
+
+def _latest_step(workdir: Path) -> int | None:
+    if not (workdir / checkpoints.FOLDER).is_dir():
+        return None
+    with checkpoints.open_checkpoints(workdir, writer=False) as saved:
+        return saved.latest()
+
+
+def _code_history(saved: RunMetadata, wanted: RunMetadata) -> dict[str, dict[str, Any]]:
+    """Record a part whose code was edited during the run, so that no report pools it."""
+    parts = {}
+    for kind, part in wanted.parts.items():
+        before = saved.parts.get(kind, part)
+        earlier = before.get("earlier_hashes", [])
+        if before["source_hash"] != part["source_hash"] and before["name"] == part["name"]:
+            logger.info("the code of the %s %s has changed since the run began", kind, part["name"])
+            earlier = [*earlier, before["source_hash"]]
+        parts[kind] = part | {"earlier_hashes": earlier} if earlier else part
+    return parts
