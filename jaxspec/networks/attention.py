@@ -33,7 +33,9 @@ def attend_fused(
     _, count, depth = queries.shape
     # Its gradient takes even lengths only. Every key twice gives the same result.
     queries = jnp.pad(queries, [(0, 0), (0, count % 2), (0, 0)])
-    keys, values = (jnp.tile(x, (1, 1 + x.shape[1] % 2, 1)) for x in (keys, values))
+    if keys.shape[1] % 2:
+        keys = jnp.tile(keys, (1, 2, 1))
+        values = jnp.tile(values, (1, 2, 1))
     padding = [(0, 0), (0, 0), (0, -depth % _FUSED_MULTIPLE)]
     q, k, v = (jnp.pad(x, padding)[:, :, None] for x in (queries, keys, values))
     attended = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation=kernel)
@@ -52,12 +54,13 @@ def attend_in_blocks(
         max_scores = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES
 
     # On a CPU, XLA would hand the exponential to its library of products, which is slower at it.
-    apart = lax.optimization_barrier if on_cpu() else jnp.asarray
-    columns = apart(keys.mT)
+    barrier = lax.optimization_barrier if on_cpu() else jnp.asarray
+    columns = barrier(keys.mT)
 
     def attend_block(block: Float[Array, "batch n depth"]) -> Float[Array, "batch n depth"]:
-        scores = apart(jnp.matmul(block, columns, preferred_element_type=jnp.float32))
-        weights = apart(jnp.exp(scores - apart(lax.stop_gradient(scores.max(-1, keepdims=True)))))
+        scores = barrier(jnp.matmul(block, columns, preferred_element_type=jnp.float32))
+        largest = barrier(lax.stop_gradient(scores.max(-1, keepdims=True)))
+        weights = barrier(jnp.exp(scores - largest))
         # Dividing the few results is cheaper than dividing the weights.
         sums = jnp.matmul(weights.astype(values.dtype), values, preferred_element_type=jnp.float32)
         return (sums / weights.sum(-1, keepdims=True)).astype(values.dtype)

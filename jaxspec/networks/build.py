@@ -8,59 +8,73 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Float
-from numpy.random import Generator
 
-from jaxspec.networks import awan, drnda, hdran, hscnn_d, hscnn_r, mlp, mstpp, pdfn
-from jaxspec.networks.constraints import Equivariant, Projected
-from jaxspec.networks.heads import RatioHead
-from jaxspec.networks.layers import Compute, Network
+from jaxspec.errors import InputError
+from jaxspec.networks.heads import Equivariant, Projected, RatioHead
+from jaxspec.registry import NETWORKS
 from jaxspec.runs.devices import on_recent_nvidia
 
-NETWORKS: dict[str, tuple[Any, Any]] = {
-    "drnda": (drnda.DRNDA, drnda.Architecture),
-    "hscnn_r": (hscnn_r.HSCNNR, hscnn_r.Architecture),
-    "hscnn_d": (hscnn_d.HSCNND, hscnn_d.Architecture),
-    "pdfn": (pdfn.PDFN, pdfn.Architecture),
-    "awan": (awan.AWAN, awan.Architecture),
-    "hdran": (hdran.HDRAN, hdran.Architecture),
-    "mstpp": (mstpp.MSTPlusPlus, mstpp.Architecture),
-    "mlp": (mlp.PixelNetwork, mlp.Architecture),
-}
 HEADS = ("none", "ratio")
 PRECISIONS = ("auto", "float32", "bfloat16")
 
 
 def build_network(
     config: Mapping[str, Any],
+    inputs: int,
     bands: int,
-    rng: Generator,
-    camera: Float[np.ndarray, "bands 3"] | None = None,
-    compute: Compute | None = None,
-) -> Network:
-    """Return a new network from RGB in 0..1 to ``bands``, by default on this machine's fast paths.
+    rngs: nnx.Rngs,
+    camera: Float[np.ndarray, "bands inputs"] | None = None,
+) -> nnx.Module:
+    """Build the registered network that a config names, inside the heads that it asks for.
 
-    ``head.project`` needs the ``camera``, the matrix from a spectrum to the network's input.
+    Args:
+        config: Has ``network``, ``head`` and ``precision``.
+        inputs: Channels of the image.
+        bands: Channels of the result.
+        rngs: Passed to the network's constructor.
+        camera: The matrix from a spectrum to the network's input, which ``head.project`` needs.
+
+    Returns:
+        The untrained network. With no head, it is an instance of the registered class.
     """
-    sizes, head = dict(config["network"]), config["head"]
-    kind, architecture = NETWORKS[sizes.pop("name")]
-    arch, precision = architecture(**sizes), config["precision"]
-    if precision == "auto":
-        precision = "bfloat16" if on_recent_nvidia() else "float32"
-    compute = compute or Compute.fastest(sizes.get("channels", bands), jnp.dtype(precision))
-
-    def build_body(inputs: int) -> Network:
-        return kind(inputs, bands, arch, compute, rng)
-
+    head = config["head"]
     if head["name"] == "none":
-        network = build_body(3)
+        network = _build_body(config, inputs, bands, rngs)
+    elif head["name"] == "ratio":
+        body = _build_body(config, inputs + 1, bands, rngs)
+        network = RatioHead(body, inputs, bands, rngs=rngs, pixel_width=head["pixel_width"])
     else:
-        network = RatioHead(build_body, bands, head["pixel_width"], compute, rng)
+        raise InputError(f"head.name must be one of {', '.join(HEADS)}, not {head['name']!r}")
     if head["equivariant"]:
         network = Equivariant(network)
     if head["project"]:
-        assert camera is not None
+        if camera is None:
+            raise InputError("head.project needs a known, linear camera")
         network = Projected(network, camera)
     return network
+
+
+def _build_body(config: Mapping[str, Any], inputs: int, bands: int, rngs: nnx.Rngs) -> nnx.Module:
+    settings = dict(config["network"])
+    entry = NETWORKS[settings.pop("name")]
+    settings = entry.select({"dtype": _dtype(config["precision"])}) | settings
+    if config["precision"] == "bfloat16" and "dtype" not in settings:
+        raise InputError(
+            f"precision is bfloat16, but the network {entry.name!r} takes no dtype; "
+            "give its constructor that argument, or set precision to float32"
+        )
+    body = entry.value(inputs, bands, rngs=rngs, **settings)
+    if not isinstance(body, nnx.Module):
+        raise InputError(
+            f"the network {entry.name!r} must be a flax.nnx.Module, not {type(body).__name__}"
+        )
+    return body
+
+
+def _dtype(precision: str) -> np.dtype:
+    if precision == "auto":
+        return jnp.dtype("bfloat16" if on_recent_nvidia() else "float32")
+    return jnp.dtype(precision)
 
 
 def parameter_count(network: nnx.Module) -> int:

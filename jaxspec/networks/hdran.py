@@ -1,41 +1,20 @@
 """HDRAN, the hybrid 2D-3D deep residual attentional network (Li et al., 2021)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float
-from numpy.random import Generator
+from jax.typing import DTypeLike
 
-from jaxspec.networks.layers import (
-    EXACT,
-    Chain,
-    Compute,
-    Conv,
-    Features,
-    Gate,
-    Network,
-    Outputs,
-    PReLU,
-)
-from jaxspec.networks.spatial_sharding import whole
+from jaxspec.networks.layers import EXACT, Chain, Conv, Features, Gate, Outputs, PReLU
+from jaxspec.networks.registration import check_sizes, register_network
+from jaxspec.networks.spatial_sharding import all_gather_rows
 
 _VOLUME_REDUCTION = 2
 
-
-@dataclass(frozen=True)
-class Architecture:
-    """The sizes of an HDRAN."""
-
-    channels: int
-    blocks: int
-    reduction: int
-    """By which channel attention narrows."""
-    volume_channels: int
-    volume_blocks: int
+_ConvBuilder = Callable[..., Conv]
 
 
 class VolumeConv(Conv):
@@ -44,14 +23,13 @@ class VolumeConv(Conv):
     It is a 3x3 over each band joined with its two neighbours, which has XLA's fast kernels.
     """
 
-    def __init__(
-        self, inputs: int, outputs: int, bands: int, compute: Compute, rng: Generator
-    ) -> None:
-        super().__init__(3 * inputs, outputs, 3, compute, rng, bias=False)
+    def __init__(self, inputs: int, outputs: int, *, bands: int, rngs: nnx.Rngs) -> None:
+        super().__init__(3 * inputs, outputs, 3, rngs=rngs, bias=False)
         self.bands = bands
 
     def __call__(self, x: Features, precision: lax.PrecisionLike = None) -> Outputs:
-        padded = jnp.pad(x.reshape(-1, self.bands, *x.shape[1:]), [(0, 0), (1, 1), *[(0, 0)] * 3])
+        volumes = x.reshape(-1, self.bands, *x.shape[1:])
+        padded = jnp.pad(volumes, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
         joined = jnp.concatenate([padded[:, i : i + self.bands] for i in range(3)], -1)
         return super().__call__(joined.reshape(*x.shape[:3], -1), precision)
 
@@ -59,14 +37,21 @@ class VolumeConv(Conv):
 class AttentionBlock(nnx.Module):
     """A residual block with squeeze and excitation. ``depth`` images in a row form one volume."""
 
-    def __init__(self, conv: Callable[[], Conv], gate: Gate, depth: int) -> None:
-        self.first, self.second, self.gate, self.depth = conv(), conv(), gate, depth
-        self.inner, self.outer = PReLU(), PReLU()
+    def __init__(
+        self, conv: _ConvBuilder, channels: int, reduction: int, depth: int, *, rngs: nnx.Rngs
+    ) -> None:
+        self.depth = depth
+        self.gate = Gate(channels, reduction, rngs=rngs, bias=False)
+        self.first = conv(channels, channels, rngs=rngs)
+        self.inner = PReLU()
+        self.second = conv(channels, channels, rngs=rngs)
+        self.outer = PReLU()
 
     def __call__(self, x: Features) -> Features:
         y = self.second(self.inner(self.first(x)))
-        means = whole(y).mean((1, 2), dtype=jnp.float32).reshape(-1, self.depth, 1, y.shape[-1])
-        gates = self.gate(means.mean(1, keepdims=True)).repeat(self.depth, 0)
+        image_means = all_gather_rows(y).mean((1, 2), dtype=jnp.float32)
+        volume_means = image_means.reshape(-1, self.depth, 1, y.shape[-1]).mean(1, keepdims=True)
+        gates = self.gate(volume_means).repeat(self.depth, 0)
         return self.outer(x + y * gates.astype(y.dtype))
 
 
@@ -75,23 +60,25 @@ class Stage(nnx.Module):
 
     def __init__(
         self,
-        conv: Callable[[int, int], Conv],
-        sizes: tuple[int, int, int],
+        conv: _ConvBuilder,
+        inputs: int,
+        outputs: int,
+        *,
+        rngs: nnx.Rngs,
+        channels: int,
         blocks: int,
         reduction: int,
         depth: int,
-        compute: Compute,
-        rng: Generator,
+        dtype: DTypeLike,
     ) -> None:
-        inputs, c, outputs = sizes
-
-        def block() -> AttentionBlock:
-            gate = Gate(c, reduction, compute, rng, bias=False)
-            return AttentionBlock(partial(conv, c, c), gate, depth)
-
-        self.first, self.blocks = conv(inputs, c), Chain(block, blocks, compute)
-        self.middle, self.activation, self.output = conv(c, c), PReLU(), conv(c, outputs)
-        self.dtype = compute.dtype
+        self.dtype = jnp.dtype(dtype)
+        self.first = conv(inputs, channels, rngs=rngs)
+        self.blocks = Chain(
+            lambda: AttentionBlock(conv, channels, reduction, depth, rngs=rngs), blocks
+        )
+        self.middle = conv(channels, channels, rngs=rngs)
+        self.activation = PReLU()
+        self.output = conv(channels, outputs, rngs=rngs)
 
     def __call__(self, x: Features) -> Outputs:
         first = self.first(x, EXACT)
@@ -99,24 +86,72 @@ class Stage(nnx.Module):
         return self.output(self.activation(first + deep.astype(first.dtype)), EXACT)
 
 
-class HDRAN(Network):
-    """A 2D stage that gives the bands, and a 3D stage that refines them as one volume."""
+@register_network("hdran", spatial_sharding=True)
+class HDRAN(nnx.Module):
+    """HDRAN: a 2D stage that gives the bands, and a 3D stage that refines them as one volume.
+
+    The defaults are the paper's.
+
+    Args:
+        inputs: Channels of the image.
+        bands: Channels of the result.
+        rngs: Its ``params`` stream draws the weights.
+        channels: The width of the 2D stage.
+        blocks: The number of its attention blocks.
+        reduction: By which their channel attention narrows.
+        volume_channels: The width of the 3D stage.
+        volume_blocks: The number of its attention blocks.
+        dtype: The type of the blocks' activations. Weights and the output are always float32.
+
+    Example:
+        >>> network = HDRAN(3, 5, rngs=nnx.Rngs(0), channels=4, blocks=1, volume_blocks=1)
+        >>> network(jnp.ones((1, 8, 8, 3))).shape
+        (1, 8, 8, 5)
+    """
 
     def __init__(
-        self, inputs: int, bands: int, arch: Architecture, compute: Compute, rng: Generator
+        self,
+        inputs: int,
+        bands: int,
+        *,
+        rngs: nnx.Rngs,
+        channels: int = 256,
+        blocks: int = 16,
+        reduction: int = 16,
+        volume_channels: int = 8,
+        volume_blocks: int = 4,
+        dtype: DTypeLike = jnp.float32,
     ) -> None:
-        flat = partial(Conv, size=3, compute=compute, rng=rng)
-        sizes = inputs, arch.channels, bands
-        self.flat = Stage(flat, sizes, arch.blocks, arch.reduction, 1, compute, rng)
-        solid = partial(VolumeConv, bands=bands, compute=compute, rng=rng)
-        sizes = 1, arch.volume_channels, 1
-        self.solid = Stage(solid, sizes, arch.volume_blocks, _VOLUME_REDUCTION, bands, compute, rng)
+        check_sizes(channels=channels, blocks=blocks, reduction=reduction)
+        check_sizes(volume_channels=volume_channels, volume_blocks=volume_blocks)
+        self.flat = Stage(
+            partial(Conv, size=3),
+            inputs,
+            bands,
+            rngs=rngs,
+            channels=channels,
+            blocks=blocks,
+            reduction=reduction,
+            depth=1,
+            dtype=dtype,
+        )
+        self.solid = Stage(
+            partial(VolumeConv, bands=bands),
+            inputs=1,
+            outputs=1,
+            rngs=rngs,
+            channels=volume_channels,
+            blocks=volume_blocks,
+            reduction=_VOLUME_REDUCTION,
+            depth=bands,
+            dtype=dtype,
+        )
 
-    def silence(self) -> None:
-        """Make the output start at zero."""
-        self.solid.output.zeroed()
+    def zero_output(self) -> None:
+        """Set the last layer to zero."""
+        self.solid.output.zero_output()
 
-    def __call__(self, rgb: Features) -> Float[Array, "batch height width bands"]:
-        volume = jnp.moveaxis(self.flat(rgb), -1, 1)
+    def __call__(self, image: Features) -> Outputs:
+        volume = jnp.moveaxis(self.flat(image), -1, 1)
         refined = self.solid(volume.reshape(-1, *volume.shape[2:], 1))
         return jnp.moveaxis(refined.reshape(volume.shape), 1, -1)

@@ -1,33 +1,20 @@
 """HSCNN-D, the dense network of "HSCNN+" (Shi et al., 2018), which won NTIRE 2018."""
 
-from dataclasses import dataclass
-
 import jax.numpy as jnp
 from flax import nnx
 from jax.nn import relu
-from numpy.random import Generator
+from jax.typing import DTypeLike
 
-from jaxspec.networks.layers import EXACT, Compute, Conv, Features, Network, Outputs
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """The sizes of an HSCNN-D."""
-
-    channels: int
-    """What each block adds. The stem gives four times as many, and so does a block's first 1x1."""
-    blocks: int
-    towers: int
+from jaxspec.networks.layers import EXACT, Conv, Features, Outputs
+from jaxspec.networks.registration import check_sizes, register_network
 
 
 class Fork(nnx.Module):
     """Two parallel paths of a 3x3 and a 1x1, whose four maps are joined."""
 
-    def __init__(
-        self, inputs: int, wide: int, narrow: int, compute: Compute, rng: Generator
-    ) -> None:
-        self.wide = nnx.List([Conv(inputs, wide, 3, compute, rng) for _ in range(2)])
-        self.narrow = nnx.List([Conv(wide, narrow, 1, compute, rng) for _ in range(2)])
+    def __init__(self, inputs: int, wide: int, narrow: int, *, rngs: nnx.Rngs) -> None:
+        self.wide = nnx.List([Conv(inputs, wide, 3, rngs=rngs) for _ in range(2)])
+        self.narrow = nnx.List([Conv(wide, narrow, 1, rngs=rngs) for _ in range(2)])
 
     def __call__(self, x: Features) -> Outputs:
         wide = [relu(conv(x)) for conv in self.wide]
@@ -38,28 +25,31 @@ class Fork(nnx.Module):
 class DenseBlock(nnx.Module):
     """A 1x1, a `Fork` and a 1x1, whose result is appended to the input."""
 
-    def __init__(self, inputs: int, growth: int, compute: Compute, rng: Generator) -> None:
+    def __init__(self, inputs: int, growth: int, *, rngs: nnx.Rngs) -> None:
         narrow = max(1, growth // 2)
-        self.first = Conv(inputs, 4 * growth, 1, compute, rng)
-        self.fork = Fork(4 * growth, growth, narrow, compute, rng)
-        self.last = Conv(2 * (growth + narrow), growth, 1, compute, rng)
+        self.first = Conv(inputs, 4 * growth, 1, rngs=rngs)
+        self.fork = Fork(4 * growth, growth, narrow, rngs=rngs)
+        self.last = Conv(2 * (growth + narrow), growth, 1, rngs=rngs)
 
     def __call__(self, x: Features) -> Outputs:
-        return jnp.concatenate([x, relu(self.last(self.fork(relu(self.first(x)))))], -1)
+        forked = self.fork(relu(self.first(x)))
+        return jnp.concatenate([x, relu(self.last(forked))], -1)
 
 
 class Tower(nnx.Module):
     """A stem and its dense blocks."""
 
-    def __init__(self, inputs: int, arch: Architecture, compute: Compute, rng: Generator) -> None:
-        c, self.dtype = arch.channels, compute.dtype
-        self.stem = Fork(inputs, c, c, compute, rng)
+    def __init__(
+        self, inputs: int, growth: int, blocks: int, *, rngs: nnx.Rngs, dtype: DTypeLike
+    ) -> None:
+        self.dtype = jnp.dtype(dtype)
+        self.stem = Fork(inputs, growth, growth, rngs=rngs)
         self.blocks = nnx.List(
-            [DenseBlock((4 + i) * c, c, compute, rng) for i in range(arch.blocks)]
+            [DenseBlock((4 + index) * growth, growth, rngs=rngs) for index in range(blocks)]
         )
 
-    def __call__(self, rgb: Features) -> Outputs:
-        stem = self.stem(rgb)
+    def __call__(self, image: Features) -> Outputs:
+        stem = self.stem(image)
         x = stem.astype(self.dtype)
         for block in self.blocks:
             x = block(x)
@@ -67,14 +57,46 @@ class Tower(nnx.Module):
         return jnp.concatenate([stem, x[..., stem.shape[-1] :].astype(stem.dtype)], -1)
 
 
-class HSCNND(Network):
-    """Densely connected towers, joined by one 1x1."""
+@register_network("hscnn_d", spatial_sharding=True)
+class HSCNND(nnx.Module):
+    """HSCNN-D: densely connected towers, joined by one 1x1. The defaults are the paper's.
+
+    Args:
+        inputs: Channels of the image.
+        bands: Channels of the result.
+        rngs: Its ``params`` stream draws the weights.
+        channels: What each block adds. The stem gives four times as many, and so does a block's
+            first 1x1.
+        blocks: The number of dense blocks in a tower.
+        towers: The number of towers.
+        dtype: The type of the blocks' activations. Weights and the output are always float32.
+
+    Example:
+        >>> network = HSCNND(3, 5, rngs=nnx.Rngs(0), channels=2, blocks=1, towers=1)
+        >>> network(jnp.ones((1, 8, 8, 3))).shape
+        (1, 8, 8, 5)
+    """
 
     def __init__(
-        self, inputs: int, bands: int, arch: Architecture, compute: Compute, rng: Generator
+        self,
+        inputs: int,
+        bands: int,
+        *,
+        rngs: nnx.Rngs,
+        channels: int = 16,
+        blocks: int = 38,
+        towers: int = 3,
+        dtype: DTypeLike = jnp.float32,
     ) -> None:
-        self.towers = nnx.List([Tower(inputs, arch, compute, rng) for _ in range(arch.towers)])
-        self.output = Conv(arch.towers * (4 + arch.blocks) * arch.channels, bands, 1, compute, rng)
+        check_sizes(channels=channels, blocks=blocks, towers=towers)
+        self.towers = nnx.List(
+            [Tower(inputs, channels, blocks, rngs=rngs, dtype=dtype) for _ in range(towers)]
+        )
+        self.output = Conv(towers * (4 + blocks) * channels, bands, 1, rngs=rngs)
 
-    def __call__(self, rgb: Features) -> Outputs:
-        return self.output(jnp.concatenate([tower(rgb) for tower in self.towers], -1), EXACT)
+    def zero_output(self) -> None:
+        """Set the last layer to zero."""
+        self.output.zero_output()
+
+    def __call__(self, image: Features) -> Outputs:
+        return self.output(jnp.concatenate([tower(image) for tower in self.towers], -1), EXACT)

@@ -1,7 +1,8 @@
 """Layers shared by the networks. They start as PyTorch's do, since the papers used PyTorch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -9,14 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import lax
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float
-from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
+from jaxspec.networks.convolutions import WINOGRAD_CHANNELS, cpu_conv, plain_conv
 from jaxspec.networks.spatial_sharding import with_halo
-from jaxspec.networks.winograd import SIZES, winograd_conv
 from jaxspec.runs.devices import on_cpu
 
 Features = Float[Array, "batch height width channels"]
@@ -25,50 +23,55 @@ Outputs = Float[Array, "batch height width outputs"]
 EXACT = lax.Precision.HIGHEST
 """For a network's first and last layers, whose float32 a GPU would otherwise round to 10 bits."""
 
-# With fewer channels the transforms cost more than the multiplications that they save.
-_WINOGRAD_CHANNELS = 32
+# Part of the key of jit's cache, so that a function traced on one path is not reused on the other.
+_plain = jax.make_user_context(default_value=False)
 
 
-@dataclass(frozen=True)
-class Compute:
-    """How a network is evaluated. No choice changes its weights or, rounding aside, its output.
+@contextmanager
+def plain_layers() -> Iterator[None]:
+    """Trace networks with XLA's own convolution and with their repeated blocks unrolled.
 
-    The defaults are the plain path, against which the fast ones are tested.
+    Outside this context, layers on a CPU take faster paths that differ only in rounding. The plain
+    path is the one to count a network's operations on, and it allows forward-mode derivatives.
     """
-
-    dtype: DTypeLike = jnp.float32
-    """Type of the activations in a network's trunk. Weights are always float32."""
-    cpu_convolutions: bool = False
-    """Use `winograd_conv` where it wins on a CPU, and `channels_last_conv` elsewhere."""
-    rolled: bool = False
-    """Compile repeated blocks once, as a loop."""
-
-    @classmethod
-    def fastest(cls, channels: int, dtype: DTypeLike) -> "Compute":
-        """Return the fastest choices on this machine for a network that is ``channels`` wide."""
-        # A Winograd convolution takes five times as long to compile as XLA's own.
-        rolled = on_cpu() and channels >= _WINOGRAD_CHANNELS
-        return cls(dtype, cpu_convolutions=on_cpu(), rolled=rolled)
+    with _plain(True):
+        yield
 
 
-class Network(nnx.Module):
-    """A map from images to cubes. Its last layer is ``output``, or it has its own `silence`."""
-
-    shares_rows = True
-    """Whether it looks beyond a pixel only through `jaxspec.networks.spatial_sharding`."""
-    output: "Conv"
-
-    def silence(self) -> None:
-        """Make the output start at zero, or at what a long skip brings."""
-        self.output.zeroed()
-
-    def __call__(self, rgb: Features) -> Outputs:
-        raise NotImplementedError
+def _use_cpu_paths() -> bool:
+    return on_cpu() and not _plain.value
 
 
 def parameter(values: ArrayLike) -> nnx.Param:
-    """Make float32 weights. Layers draw theirs with NumPy: JAX would compile once a shape."""
+    """Make float32 weights of the given values."""
     return nnx.Param(jax.device_put(np.asarray(values, np.float32)))
+
+
+def uniform_parameter(shape: tuple[int, ...], bound: float, *, rngs: nnx.Rngs) -> nnx.Param:
+    """Draw float32 weights between ``-bound`` and ``bound``.
+
+    NumPy draws them, as JAX would compile once for each shape. The key of the ``params`` stream
+    seeds the generator, and the stream's count is the position in it. So ``nnx.Rngs(seed)`` gives
+    the numbers of ``np.random.default_rng(seed)``.
+    """
+
+    def draw(key_data: ArrayLike, position: ArrayLike) -> np.ndarray:
+        # A key holds its seed's high word first, and NumPy wants it last.
+        bits = np.random.PCG64(np.asarray(key_data)[::-1].tolist())
+        bits.advance(np.asarray(position).item())
+        return np.random.Generator(bits).uniform(-bound, bound, shape).astype(np.float32)
+
+    stream = rngs.params
+    state = jax.random.key_data(stream.key[...]), stream.count[...]
+    stream.count[...] += math.prod(shape)
+    if _is_traced(*state):
+        result = jax.ShapeDtypeStruct(shape, jnp.float32)
+        return nnx.Param(jax.pure_callback(draw, result, *state, vmap_method="sequential"))
+    return parameter(draw(*state))
+
+
+def _is_traced(*arrays: Array) -> bool:
+    return any(isinstance(array, jax.core.Tracer) for array in arrays)
 
 
 class Conv(nnx.Module):
@@ -79,44 +82,41 @@ class Conv(nnx.Module):
         inputs: int,
         outputs: int,
         size: int,
-        compute: Compute,
-        rng: Generator,
+        *,
+        rngs: nnx.Rngs,
         bias: bool = True,
         reflect: bool = False,
     ) -> None:
         bound = (size * size * inputs) ** -0.5
-        self.kernel = parameter(rng.uniform(-bound, bound, (size, size, inputs, outputs)))
-        self.bias = parameter(rng.uniform(-bound, bound, outputs)) if bias else None
-        self.on_cpu, self.reflect = compute.cpu_convolutions, reflect
+        self.kernel = uniform_parameter((size, size, inputs, outputs), bound, rngs=rngs)
+        self.bias = uniform_parameter((outputs,), bound, rngs=rngs) if bias else None
+        self.reflect = reflect
 
-    def zeroed(self) -> "Conv":
+    def zero_output(self) -> None:
         """Set the weights to zero, so that the branch which this layer ends starts switched off."""
         self.kernel = parameter(np.zeros(self.kernel.shape))
         if self.bias is not None:
             self.bias = parameter(np.zeros(self.bias.shape))
-        return self
 
     def __call__(self, x: Features, precision: lax.PrecisionLike = None) -> Outputs:
         kernel = self.kernel[...].astype(x.dtype)
         size, _, inputs, outputs = kernel.shape
+        halo = size // 2
+
+        def convolve(x: Array) -> Array:
+            return cpu_conv(x, kernel) if _use_cpu_paths() else plain_conv(x, kernel, precision)
+
         if size == 1:
             y = jnp.matmul(x.reshape(-1, inputs), kernel[0, 0], precision=precision)
             y = y.reshape(*x.shape[:-1], outputs)
         elif self.reflect:
-            halo = size // 2
             padded = jnp.pad(x, [(0, 0), (halo, halo), (halo, halo), (0, 0)], "reflect")
-            y = self._convolve(padded, kernel, precision)[:, halo:-halo, halo:-halo]
+            y = convolve(padded)[:, halo:-halo, halo:-halo]
         else:
-            y = with_halo(lambda x: self._convolve(x, kernel, precision), x, size // 2)
-        return y if self.bias is None else y + self.bias[...].astype(x.dtype).reshape(1, 1, 1, -1)
-
-    def _convolve(self, x: Features, kernel: Array, precision: lax.PrecisionLike) -> Array:
-        if not self.on_cpu:
-            return plain_conv(x, kernel, precision)
-        wide = min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS
-        if wide and len(kernel) in SIZES and x.dtype == jnp.float32:
-            return winograd_conv(x, kernel)
-        return channels_last_conv(x, kernel)
+            y = with_halo(convolve, x, halo)
+        if self.bias is None:
+            return y
+        return y + self.bias[...].astype(x.dtype).reshape(1, 1, 1, -1)
 
 
 class PReLU(nnx.Module):
@@ -132,31 +132,33 @@ class PReLU(nnx.Module):
 class Gate(nnx.Module):
     """The excitation of channel attention: from pooled features, a factor in (0, 1) a channel."""
 
-    def __init__(
-        self, channels: int, reduction: int, compute: Compute, rng: Generator, bias: bool = True
-    ) -> None:
+    def __init__(self, channels: int, reduction: int, *, rngs: nnx.Rngs, bias: bool = True) -> None:
         narrow = max(1, channels // reduction)
-        self.squeeze = Conv(channels, narrow, 1, compute, rng, bias)
+        self.squeeze = Conv(channels, narrow, 1, rngs=rngs, bias=bias)
         self.activation = PReLU()
-        self.excite = Conv(narrow, channels, 1, compute, rng, bias)
+        self.excite = Conv(narrow, channels, 1, rngs=rngs, bias=bias)
 
     def __call__(self, pooled: Features) -> Float[Array, "batch 1 1 channels"]:
         return jax.nn.sigmoid(self.excite(self.activation(self.squeeze(pooled))))
 
 
 class Chain(nnx.Module):
-    """Blocks of one shape, each fed by the one before, with their weights stacked."""
+    """Blocks of one shape, each fed by the one before, with their weights stacked.
 
-    def __init__(self, build: Callable[[], nnx.Module], count: int, compute: Compute) -> None:
+    The blocks must not change their own state, as BatchNorm and Dropout do.
+    """
+
+    def __init__(self, build_block: Callable[[], nnx.Module], count: int) -> None:
         self.count = count
-        self.rolled = compute.rolled
-        links = [build() for _ in range(count)]
-        self.links = jax.tree.map(lambda *arrays: jax.device_put(np.stack(arrays)), *links)
+        self.links = jax.tree.map(_stack, *(build_block() for _ in range(count)))
 
     def __call__(self, x: Features) -> list[Features]:
         """Return every block's output, in order."""
-        if self.rolled:
-            return list(lax.scan(lambda x, link: (link(x),) * 2, x, self.links)[1])
+        # A Winograd convolution takes five times as long to compile as XLA's own, so blocks that
+        # are wide enough for it are compiled once, as a loop.
+        if _use_cpu_paths() and x.shape[-1] >= WINOGRAD_CHANNELS:
+            _, stacked = lax.scan(_apply_link, x, self.links)
+            return list(stacked)
         outputs = []
         for index in range(self.count):
             x = self._link(index)(x)
@@ -165,3 +167,13 @@ class Chain(nnx.Module):
 
     def _link(self, index: int) -> Any:
         return jax.tree.map(lambda stacked: stacked[index], self.links)
+
+
+def _stack(*arrays: Array) -> Array:
+    # In NumPy where possible, which compiles nothing.
+    return jnp.stack(arrays) if _is_traced(*arrays) else jax.device_put(np.stack(arrays))
+
+
+def _apply_link(x: Features, link: Any) -> tuple[Features, Features]:
+    y = link(x)
+    return y, y

@@ -1,7 +1,8 @@
-"""One image shared by rows among several devices, with the result of a single device.
+"""Spatial sharding: one image's rows split among devices, with the result of a single device.
 
-Each device runs the whole network on its own rows. A layer that looks beyond a pixel asks for the
-rows that it lacks, by `with_halo` or `whole`. Outside `run_shared`, those two have no effect.
+Each device runs the whole network on its own shard. A layer that looks beyond a pixel asks for the
+rows that it lacks, by `with_halo` or `all_gather_rows`. Outside `apply_sharded`, those two have no
+effect.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,49 +17,55 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float
 
 FEWEST_ROWS = 8
-"""On a device. No kernel may reach further."""
+"""In a shard. No kernel may reach further."""
 
 _AXIS = "rows"
-# The distance between the devices' first rows, while a shared network is being traced. Shares are
-# all as tall as the last, so they overlap a little where the height does not divide.
-_step: ContextVar[int] = ContextVar("step", default=0)
+# The distance between the shards' first rows while a sharded network is being traced, else 0.
+# Shards are all as tall as the last, so they overlap a little where the height does not divide.
+_stride: ContextVar[int] = ContextVar("stride", default=0)
 
 _Maps = Float[Array, "batch _ width channels"]
 _Results = Float[Array, "batch _ width outputs"]
 
 
-def run_shared(network: Any, images: _Maps, devices: Sequence[Any]) -> _Results:
-    """Return ``network(images)``. Call this under `jax.jit`."""
-    count, height = len(devices), images.shape[1]
-    step, mesh = height // count, Mesh(np.array(devices), (_AXIS,))
+def apply_sharded(network: Any, images: _Maps, devices: Sequence[Any]) -> _Results:
+    """Return ``network(images)``, with a shard of rows on each device. Call it under `jax.jit`."""
+    height = images.shape[1]
+    stride = height // len(devices)
+    shard_height = height - stride * (len(devices) - 1)
+    mesh = Mesh(np.array(devices), (_AXIS,))
 
     @jax.shard_map(mesh=mesh, in_specs=PartitionSpec(), out_specs=PartitionSpec(), check_vma=False)
-    def run(network: Any, images: _Maps) -> _Results:
-        top, rows = step * lax.axis_index(_AXIS), height - step * (count - 1)
-        return whole(network(lax.dynamic_slice_in_dim(images, top, rows, 1)))
+    def apply(network: Any, images: _Maps) -> _Results:
+        top = stride * lax.axis_index(_AXIS)
+        shard = lax.dynamic_slice_in_dim(images, top, shard_height, 1)
+        return all_gather_rows(network(shard))
 
-    token = _step.set(step)
+    token = _stride.set(stride)
     try:
-        return run(network, images)
+        return apply(network, images)
     finally:
-        _step.reset(token)
+        _stride.reset(token)
 
 
-def whole(x: _Maps) -> _Maps:
-    """Return all the rows of which ``x`` is this device's share."""
-    if not (step := _step.get()):
+def all_gather_rows(x: _Maps) -> _Maps:
+    """Return all the rows of which ``x`` is this device's shard."""
+    stride = _stride.get()
+    if not stride:
         return x
     *others, last = lax.all_gather(x, _AXIS)
-    return jnp.concatenate([*(share[:, :step] for share in others), last], 1)
+    return jnp.concatenate([*(shard[:, :stride] for shard in others), last], 1)
 
 
 def with_halo(convolve: Callable[[_Maps], _Results], x: _Maps, halo: int) -> _Results:
     """Apply a zero-padded convolution that reaches ``halo`` rows up and down."""
-    if not (step := _step.get()):
+    stride = _stride.get()
+    if not stride:
         return convolve(x)
     downwards = [(index, index + 1) for index in range(lax.axis_size(_AXIS) - 1)]
-    end = x.shape[1] - step
+    upwards = [(lower, upper) for upper, lower in downwards]
+    overlap = x.shape[1] - stride
     # A device without a neighbour receives zeros, which is the padding.
-    above = lax.ppermute(x[:, step - halo : step], _AXIS, downwards)
-    below = lax.ppermute(x[:, end : end + halo], _AXIS, [pair[::-1] for pair in downwards])
+    above = lax.ppermute(x[:, stride - halo : stride], _AXIS, downwards)
+    below = lax.ppermute(x[:, overlap : overlap + halo], _AXIS, upwards)
     return convolve(jnp.concatenate([above, x, below], 1))[:, halo:-halo]

@@ -27,3 +27,10 @@ def weights_of(module):
 
 def assert_close(actual, expected, tolerance=1e-4):
     assert np.abs(np.asarray(actual) - expected).max() <= tolerance * np.abs(expected).max()
+
+
+def gaussian_camera(channels, bands=31, width=0.12):
+    """Overlapping channels, evenly spaced, each of which reads white as 1."""
+    centres = (np.arange(channels) + 0.5) / channels
+    curves = np.exp(-0.5 * ((np.linspace(0, 1, bands)[:, None] - centres) / width) ** 2)
+    return curves / curves.sum(0)

@@ -1,94 +1,104 @@
-from dataclasses import replace
+from contextlib import nullcontext
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 from jaxspec.errors import InputError
-from jaxspec.networks import drnda
-from jaxspec.networks.build import build_network, parameter_count
-from jaxspec.networks.drnda import DRNDA, Architecture
-from jaxspec.networks.layers import Compute
-from jaxspec.networks.spatial_sharding import run_shared
-from jaxspec.runs.configs import load_config
+from jaxspec.networks import DRNDA, drnda
+from jaxspec.networks.build import parameter_count
+from jaxspec.networks.layers import plain_layers
+from jaxspec.networks.spatial_sharding import apply_sharded
 from tests.networks.comparing import apply, assert_close, shaken, weights_of
 from tests.references import drnda as reference
 
-NARROW = Architecture(channels=6, ca_reduction=3, ddsa_reduction=2)
-PLAIN = Compute()
-DRB = partial(drnda.DenseBlock, drnda.ResidualUnit)
-DRAB = partial(drnda.DenseBlock, drnda.MRAB)
+NARROW = {"channels": 6, "ca_reduction": 3, "ddsa_reduction": 2}
+ONE_BLOCK = NARROW | {"drbs": 0, "drabs": 1}
 
 
-def test_the_paper_variant_has_the_expected_parameters(rng):
-    config = load_config("configs/drnda.py:paper")
-    assert parameter_count(build_network(config.to_dict(), 31, rng)) == 12_524_412
-    for block, count in {drnda.MRB: 270_849, DRB: 2_769_609, DRAB: 2_999_136}.items():
-        assert parameter_count(block(Architecture(), PLAIN, rng)) == count
+def mrab(channels, *, rngs, ca_reduction=3, ddsa_reduction=2):
+    return drnda.MRAB(
+        channels, rngs=rngs, ca_reduction=ca_reduction, ddsa_reduction=ddsa_reduction, ddsa_stride=4
+    )
+
+
+def drb(channels, *, rngs):
+    return drnda.DenseBlock(lambda: drnda.ResidualUnit(channels, rngs=rngs), channels, rngs=rngs)
+
+
+def drab(channels, *, rngs, **reductions):
+    return drnda.DenseBlock(lambda: mrab(channels, rngs=rngs, **reductions), channels, rngs=rngs)
+
+
+def test_the_papers_blocks_have_the_expected_parameters():
+    rngs = nnx.Rngs(0)
+    assert parameter_count(drnda.MRB(64, rngs=rngs)) == 270_849
+    assert parameter_count(drb(64, rngs=rngs)) == 2_769_609
+    assert parameter_count(drab(64, rngs=rngs, ca_reduction=16, ddsa_reduction=8)) == 2_999_136
 
 
 @pytest.mark.parametrize(
     ("block", "equations"),
     [
         (drnda.MRB, reference.mrb),
-        (drnda.ChannelAttention, reference.channel_attention),
-        (drnda.DDSA, reference.ddsa),
-        (drnda.MRAB, reference.mrab),
-        (DRB, reference.drb),
-        (DRAB, reference.drab),
+        (partial(drnda.ChannelAttention, reduction=3), reference.channel_attention),
+        (partial(drnda.DDSA, reduction=2, stride=4), reference.ddsa),
+        (mrab, reference.mrab),
+        (drb, reference.drb),
+        (drab, reference.drab),
         (drnda.AMB, reference.amb),
     ],
     ids=["MRB", "CA", "DDSA", "MRAB", "DRB", "DRAB", "AMB"],
 )
 def test_block_matches_its_equations(block, equations, rng):
-    module = shaken(block(NARROW, PLAIN, rng), rng)
+    module = shaken(block(6, rngs=nnx.Rngs(0)), rng)
     images = rng.normal(size=(2, 9, 14, 6)).astype(np.float32)
     for output, image in zip(apply(module, images), images, strict=True):
         assert_close(output, equations(weights_of(module), image))
 
 
 def test_fusion_matches_its_equation(rng):
-    module = shaken(drnda.AdaptiveFusion(NARROW, PLAIN, rng), rng)
+    module = shaken(drnda.AdaptiveFusion(6, 4, rngs=nnx.Rngs(0)), rng)
     maps = rng.normal(size=(4, 1, 5, 7, 6)).astype(np.float32)
     assert_close(apply(module, list(maps))[0], reference.afb(weights_of(module), maps[:, 0]))
 
 
-@pytest.mark.parametrize("compute", [PLAIN, Compute(cpu_convolutions=True, rolled=True)])
-def test_network_matches_its_equations(compute, rng):
-    network = shaken(DRNDA(3, 5, NARROW, compute, rng), rng)
+@pytest.mark.parametrize("path", [plain_layers, nullcontext])
+def test_network_matches_its_equations(path, rng):
+    network = shaken(DRNDA(3, 5, rngs=nnx.Rngs(0), **NARROW), rng)
     image = rng.random((11, 6, 3), np.float32)
-    assert_close(apply(network, image[None])[0], reference.drnda(weights_of(network), image))
+    with path():
+        output = apply(network, image[None])[0]
+    assert_close(output, reference.drnda(weights_of(network), image))
 
 
 def test_fast_paths_match_the_plain_one_in_value_and_gradient(rng):
     x, direction = rng.normal(size=(2, 1, 9, 10, 32)).astype(np.float32)
-    results = []
-    for compute in (PLAIN, Compute(cpu_convolutions=True, rolled=True)):
-        same = np.random.default_rng(1)
-        module = shaken(drnda.MRAB(Architecture(channels=32), compute, same), same)
+    module = shaken(mrab(32, rngs=nnx.Rngs(0), ca_reduction=16, ddsa_reduction=8), rng)
 
-        def project(module, x):
-            y = module(x)
-            return jnp.vdot(y, direction), y
+    def project(module, x):
+        y = module(x)
+        return jnp.vdot(y, direction), y
 
+    def value_and_gradients():
         (weights, dx), y = jax.jit(jax.grad(project, (0, 1), has_aux=True))(module, x)
-        results.append([y, dx, np.concatenate([np.ravel(w) for w in jax.tree.leaves(weights)])])
-    for plain, fast in zip(*results, strict=True):
+        return y, dx, np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(weights)])
+
+    with plain_layers():
+        expected = value_and_gradients()
+    for fast, plain in zip(value_and_gradients(), expected, strict=True):
         assert_close(fast, np.asarray(plain))
 
 
 @pytest.mark.parametrize("height", [16, 19])
-def test_an_image_shared_between_devices_gives_the_same(height, rng):
-    arch, compute = replace(NARROW, drbs=0, drabs=1), Compute(cpu_convolutions=True, rolled=True)
-    network, image = (
-        shaken(DRNDA(3, 5, arch, compute, rng), rng),
-        rng.random((height, 6, 3), np.float32),
-    )
-    shared = jax.jit(partial(run_shared, devices=jax.devices("cpu")))
-    expected = apply(network, image[None])
-    assert_close(shared(jax.device_get(network), image[None]), np.asarray(expected))
+def test_an_image_sharded_among_devices_gives_the_same(height, rng):
+    network = shaken(DRNDA(3, 5, rngs=nnx.Rngs(0), **ONE_BLOCK), rng)
+    images = rng.random((1, height, 6, 3), np.float32)
+    sharded = jax.jit(partial(apply_sharded, devices=jax.devices("cpu")))
+    assert_close(sharded(jax.device_get(network), images), np.asarray(apply(network, images)))
 
 
 @pytest.mark.parametrize(
@@ -102,17 +112,16 @@ def test_an_image_shared_between_devices_gives_the_same(height, rng):
         ("amb", 2 * (330 + 906 + 1770) + 3 + 3),
     ],
 )
-def test_a_part_switched_off_takes_exactly_its_weights(part, removed, rng):
-    whole = replace(NARROW, drbs=0, drabs=1)
-    full, ablated = (DRNDA(3, 28, a, PLAIN, rng) for a in (whole, replace(whole, **{part: False})))
+def test_a_part_switched_off_takes_exactly_its_weights(part, removed):
+    full = DRNDA(3, 28, rngs=nnx.Rngs(0), **ONE_BLOCK)
+    ablated = DRNDA(3, 28, rngs=nnx.Rngs(0), **ONE_BLOCK, **{part: False})
     assert parameter_count(full) - parameter_count(ablated) == removed
     assert jax.eval_shape(apply, ablated, jnp.zeros((2, 1, 7, 3))).shape == (2, 1, 7, 28)
 
 
 def test_bfloat16_keeps_float32_weights_and_output():
-    arch = replace(NARROW, drbs=0, drabs=1, multi_scale=False)
     exact, rounded = (
-        DRNDA(3, 5, arch, Compute(dtype), np.random.default_rng(0))
+        DRNDA(3, 5, rngs=nnx.Rngs(0), **ONE_BLOCK, multi_scale=False, dtype=dtype)
         for dtype in (jnp.float32, jnp.bfloat16)
     )
     image = np.random.default_rng(1).random((1, 8, 8, 3), np.float32)
@@ -125,4 +134,4 @@ def test_bfloat16_keeps_float32_weights_and_output():
 
 def test_a_network_needs_a_block():
     with pytest.raises(InputError, match="drbs"):
-        Architecture(drbs=0, drabs=0)
+        DRNDA(3, 5, rngs=nnx.Rngs(0), drbs=0, drabs=0)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from jaxspec.networks.attention import attend, attend_fused, attend_in_blocks
-from jaxspec.networks.direct_conv import channels_last_conv, plain_conv
-from jaxspec.networks.winograd import winograd_conv
+from jaxspec.networks.convolutions import channels_last_conv, plain_conv, winograd_conv
 from jaxspec.runs.devices import on_recent_nvidia
 
 ATTENTION = [(2, 53, 4), (2, 11, 4), (2, 11, 4)]

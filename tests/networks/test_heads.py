@@ -2,34 +2,35 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from scipy.optimize import nnls
 
-from jaxspec.networks.constraints import Equivariant, Projected
-from jaxspec.networks.heads import RatioHead
-from jaxspec.networks.layers import Compute, parameter
-from jaxspec.networks.mlp import Architecture, PixelNetwork
+from jaxspec.networks import MLP
+from jaxspec.networks.heads import Equivariant, Projected, RatioHead
+from jaxspec.networks.layers import parameter
 from jaxspec.spectra.containers import wavelength_range
 from jaxspec.spectra.recipes import Simulator
+from tests.networks.comparing import apply, gaussian_camera
 
 
-def head_with_exponent(exponent, rng):
-    def build_body(inputs):
-        return PixelNetwork(inputs, 5, Architecture(4), Compute(), rng)
-
-    head = RatioHead(build_body, 5, 8, Compute(), rng)
-    head.body.output.bias = parameter([exponent] * 5)
+def head_with_exponent(exponent, inputs=3):
+    rngs = nnx.Rngs(0)
+    head = RatioHead(MLP(inputs + 1, 5, rngs=rngs, channels=4), inputs, 5, rngs=rngs, pixel_width=8)
+    head.body.output.bias[...] += exponent
     return head
 
 
-def test_a_zero_exponent_gives_the_mean_of_the_readings(rng):
-    rgb = jnp.array([[[[0.0, 0, 0], [10, 20, 60]]]]) / 255
-    expected = np.repeat([[0.0], [30]], 5, 1) / 255
-    np.testing.assert_allclose(head_with_exponent(0.0, rng)(rgb)[0, 0], expected, rtol=1e-6)
+@pytest.mark.parametrize("inputs", [1, 3, 6])
+def test_a_new_ratio_head_gives_the_mean_of_the_readings(inputs, rng):
+    image = rng.random((1, 1, 2, inputs), np.float32)
+    image[0, 0, 0] = 0
+    expected = image.mean(-1, keepdims=True).repeat(5, -1)
+    np.testing.assert_allclose(apply(head_with_exponent(0.0, inputs), image), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("exponent", [-1e6, 1e6])
-def test_the_output_is_positive_and_finite_whatever_the_body_says(exponent, rng):
-    output = head_with_exponent(exponent, rng)(jnp.array([[[[1e-4, 0, 0], [1, 0, 1]]]]))
+def test_the_output_is_positive_and_finite_whatever_the_body_says(exponent):
+    output = head_with_exponent(exponent)(jnp.array([[[[1e-4, 0, 0], [1, 0, 1]]]]))
     assert np.all((output > 0) & np.isfinite(output))
 
 
@@ -37,17 +38,21 @@ CAMERA = Simulator.of(wavelength_range(400, 700, 10)).matrix
 
 
 @pytest.fixture
-def body(rng):
+def body():
     """Random, so its spectra have the wrong level and are often negative."""
-    return PixelNetwork(3, 31, Architecture(8), Compute(), rng)
+    return MLP(3, 31, rngs=nnx.Rngs(0), channels=8)
+
+
+def readings_of(camera, rng):
+    """Those of jagged spectra from very dark to bright, and black."""
+    values = rng.random((1, 20, 20, 31)) ** 4 * 10 ** rng.uniform(-3, 0.5, (1, 20, 20, 1))
+    values[0, 0, 0] = 0
+    return jnp.asarray(values @ camera, jnp.float32)
 
 
 @pytest.fixture
 def rgb(rng):
-    """The colours of jagged spectra from very dark to bright, and black."""
-    values = rng.random((1, 20, 20, 31)) ** 4 * 10 ** rng.uniform(-3, 0.5, (1, 20, 20, 1))
-    values[0, 0, 0] = 0
-    return jnp.asarray(values @ CAMERA, jnp.float32)
+    return readings_of(CAMERA, rng)
 
 
 @pytest.mark.parametrize("factor", [2, 0.37])
@@ -75,7 +80,9 @@ def test_projection_reaches_every_possible_colour_and_stays_tame_beyond(body):
 
 
 def test_projection_leaves_a_spectrum_that_already_fits(body):
-    body.output.zeroed().bias = parameter(spectrum := np.linspace(0.1, 0.6, 31))
+    spectrum = np.linspace(0.1, 0.6, 31)
+    body.zero_output()
+    body.output.bias = parameter(spectrum)
     rgb = jnp.asarray(spectrum @ CAMERA, jnp.float32).reshape(1, 1, 1, 3)
     np.testing.assert_allclose(Projected(body, CAMERA)(rgb)[0, 0, 0], spectrum, rtol=1e-5)
 
@@ -84,3 +91,47 @@ def test_black_has_a_finite_gradient(body, rgb):
     network = Projected(Equivariant(body), CAMERA)
     gradient = jax.jit(jax.grad(lambda network: network(rgb).sum()))(network)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
+
+
+OTHER_CAMERAS = {
+    "1": gaussian_camera(1),
+    "2": gaussian_camera(2),
+    "4": gaussian_camera(4),
+    "6": gaussian_camera(6),
+    "6, in counts": 4095 * gaussian_camera(6),
+    "6, filtered RGB": np.hstack([CAMERA, CAMERA * np.linspace(0.2, 1, 31)[:, None]]),
+    "6, RGB twice": np.hstack([CAMERA, CAMERA]),
+    "12": gaussian_camera(12, width=0.04),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_CAMERAS)
+def test_projection_takes_any_number_of_channels(name, rng):
+    camera = OTHER_CAMERAS[name]
+    inputs = camera.shape[1]
+    network = Projected(Equivariant(MLP(inputs, 31, rngs=nnx.Rngs(0), channels=8)), camera)
+
+    image = np.asarray(readings_of(camera, rng))
+    errors = np.asarray(apply(network, image)).clip(0) @ camera - image
+    assert np.all(np.abs(errors).max(-1) <= 1e-4 * image.max(-1))
+
+    # With many channels, no spectrum has most of these colours.
+    image = rng.random(image.shape, np.float32)
+    errors = np.asarray(apply(network, image)).clip(0) @ camera - image
+    errors_of_grey = image - image.mean(-1, keepdims=True) * camera.sum(0) / camera.sum(0).mean()
+    assert np.all(np.linalg.norm(errors, axis=-1) <= np.linalg.norm(errors_of_grey, axis=-1) + 1e-4)
+
+
+def test_projection_through_six_channels_keeps_what_fits_and_can_be_trained(rng):
+    camera = gaussian_camera(6)
+    body = MLP(6, 31, rngs=nnx.Rngs(0), channels=8)
+    network = Projected(body, camera)
+    gradient = jax.jit(jax.grad(lambda network, image: network(image).sum()))
+    leaves = jax.tree.leaves(gradient(network, readings_of(camera, rng)))
+    assert all(np.isfinite(leaf).all() and leaf.any() for leaf in leaves)
+
+    spectrum = np.linspace(0.1, 0.6, 31)
+    body.zero_output()
+    body.output.bias = parameter(spectrum)
+    image = jnp.asarray(spectrum @ camera, jnp.float32).reshape(1, 1, 1, 6)
+    np.testing.assert_allclose(apply(network, image)[0, 0, 0], spectrum, rtol=1e-4)

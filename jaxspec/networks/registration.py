@@ -1,0 +1,52 @@
+"""How a network, built in or a user's, gets the name that configs and model folders know it by."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+from jaxspec.errors import InputError
+from jaxspec.registry import NETWORKS, Part
+
+
+def register_network(
+    name: str, *, spatial: bool = True, spatial_sharding: bool = False
+) -> Callable[[Part], Part]:
+    """Make a Flax module available as ``config.network.name``.
+
+    Its constructor is ``(inputs, bands, *, rngs, **settings)``, where the settings are the other
+    keys of ``config.network``. It maps ``[batch, height, width, inputs]`` to
+    ``[batch, height, width, bands]``.
+
+    Two things are optional. A ``dtype`` argument of the constructor receives ``config.precision``.
+    A ``zero_output()`` method, which sets the last layer to zero, is called by the ratio head.
+
+    Args:
+        name: What configs and model folders call it.
+        spatial: False if it treats each pixel alone.
+        spatial_sharding: Let prediction split one image's rows among CPU devices. This is right
+            only if the network looks beyond a pixel solely through `jaxspec.networks.layers.Conv`
+            with zero padding and `jaxspec.networks.spatial_sharding.all_gather_rows`.
+
+    Returns:
+        A decorator that registers the class and returns it unchanged.
+
+    Example:
+        >>> @api.register_network("per_pixel_linear", spatial=False)
+        ... class PerPixelLinear(nnx.Module):
+        ...     def __init__(self, inputs, bands, *, rngs, bias=True):
+        ...         self.layer = nnx.Linear(inputs, bands, use_bias=bias, rngs=rngs)
+        ...
+        ...     def __call__(self, x):
+        ...         return self.layer(x)
+        >>> PerPixelLinear(3, 31, rngs=nnx.Rngs(0))(jnp.ones((1, 4, 4, 3))).shape
+        (1, 4, 4, 31)
+    """
+    return NETWORKS.register(name, spatial=spatial, spatial_sharding=spatial_sharding)
+
+
+def check_sizes(*, at_least: int = 1, **sizes: object) -> None:
+    """Refuse a size that is not a whole number or is too small, naming its key in a config."""
+    for key, size in sizes.items():
+        if isinstance(size, bool) or not isinstance(size, Integral):
+            raise InputError(f"network.{key} must be a whole number, not {size!r}")
+        if int(size) < at_least:
+            raise InputError(f"network.{key} must be at least {at_least}, not {size}")
