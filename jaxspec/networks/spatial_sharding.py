@@ -6,7 +6,6 @@ effect.
 """
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -22,7 +21,8 @@ FEWEST_ROWS = 8
 _AXIS = "rows"
 # The distance between the shards' first rows while a sharded network is being traced, else 0.
 # Shards are all as tall as the last, so they overlap a little where the height does not divide.
-_stride: ContextVar[int] = ContextVar("stride", default=0)
+# It is part of the key of JAX's caches, as shards of one shape may have different strides.
+_stride = jax.make_user_context(default_value=0)
 
 _Maps = Float[Array, "batch _ width channels"]
 _Results = Float[Array, "batch _ width outputs"]
@@ -41,16 +41,13 @@ def apply_sharded(network: Any, images: _Maps, devices: Sequence[Any]) -> _Resul
         shard = lax.dynamic_slice_in_dim(images, top, shard_height, 1)
         return all_gather_rows(network(shard))
 
-    token = _stride.set(stride)
-    try:
+    with _stride(stride):
         return apply(network, images)
-    finally:
-        _stride.reset(token)
 
 
 def all_gather_rows(x: _Maps) -> _Maps:
     """Return all the rows of which ``x`` is this device's shard."""
-    stride = _stride.get()
+    stride = _stride.value
     if not stride:
         return x
     *others, last = lax.all_gather(x, _AXIS)
@@ -59,7 +56,7 @@ def all_gather_rows(x: _Maps) -> _Maps:
 
 def with_halo(convolve: Callable[[_Maps], _Results], x: _Maps, halo: int) -> _Results:
     """Apply a zero-padded convolution that reaches ``halo`` rows up and down."""
-    stride = _stride.get()
+    stride = _stride.value
     if not stride:
         return convolve(x)
     downwards = [(index, index + 1) for index in range(lax.axis_size(_AXIS) - 1)]

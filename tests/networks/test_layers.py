@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,8 +8,9 @@ from flax import nnx
 
 from jaxspec.networks import HSCNNR
 from jaxspec.networks.layers import Conv, plain_layers
+from jaxspec.networks.spatial_sharding import apply_sharded
 from jaxspec.runs.devices import on_cpu
-from tests.networks.comparing import apply
+from tests.networks.comparing import apply, assert_close
 
 
 def build(rngs, channels=2):
@@ -64,3 +67,14 @@ def test_plain_layers_switches_the_path_of_a_function_that_is_already_traced():
     assert "custom_vjp" not in plain
     assert "scan" not in plain
     assert traced() == fast
+
+
+def test_shards_of_one_height_and_another_overlap_do_not_reuse_a_trace(rng):
+    # On two devices, 17 and 18 rows both give shards of 9. JAX caches the rolled blocks' trace.
+    network = jax.device_get(build(nnx.Rngs(0), channels=32))
+    sharded = jax.jit(partial(apply_sharded, devices=jax.devices("cpu")[:2]))
+    for height in (17, 18):
+        images = rng.random((1, height, 2, 3), np.float32)
+        with plain_layers():
+            expected = np.asarray(apply(network, images))
+        assert_close(sharded(network, images), expected)
