@@ -25,7 +25,20 @@ Bands = Sequence[float] | np.ndarray
 
 
 def wavelength_range(first: float, last: float, step: float) -> Wavelengths:
-    """Return ``first, first + step, ...`` up to and including ``last``, in nm."""
+    """List evenly spaced bands.
+
+    Args:
+        first: The first band's centre, in nm.
+        last: The last one's. It is included if a whole number of steps reaches it.
+        step: The distance between bands, in nm.
+
+    Returns:
+        ``first, first + step, ...`` as float64.
+
+    Example:
+        >>> api.wavelength_range(400, 700, 100).tolist()
+        [400.0, 500.0, 600.0, 700.0]
+    """
     return first + step * np.arange(int((last - first) / step + 1e-6) + 1, dtype=np.float64)
 
 
@@ -56,6 +69,18 @@ def default_channels(count: int) -> tuple[str, ...]:
     return RGB if count == len(RGB) else tuple(f"C{number}" for number in range(1, count + 1))
 
 
+def camera_channels(camera: "Spectra") -> tuple[str, ...]:
+    """Name a camera's channels: after its curves if those have distinct upper-case names."""
+    names = camera.names
+    are_channels = len(set(names)) == len(names) and all(name.isupper() for name in names)
+    return names if are_channels else default_channels(len(names))
+
+
+def describe_channels(count: int) -> str:
+    """Return a phrase such as ``4 channels``."""
+    return "1 channel" if count == 1 else f"{count} channels"
+
+
 def describe_bands(wavelengths: Wavelengths) -> str:
     """Return a phrase such as ``16 bands, 400-700 nm``."""
     return f"{len(wavelengths)} bands, {wavelengths[0]:g}-{wavelengths[-1]:g} nm"
@@ -83,7 +108,18 @@ def interpolation(
 
 @dataclass(frozen=True)
 class Spectra:
-    """Named spectra: reflectances in about 0..1, or a camera's relative sensitivities."""
+    """Named spectra: reflectances in about 0..1, or a camera's relative sensitivities.
+
+    Attributes:
+        values: One row for each sample, and one column for each band.
+        wavelengths: Each band's centre in nm, ascending.
+        names: One for each sample. A camera's are the names of its channels.
+
+    Example:
+        >>> spectra = api.Spectra(np.array([[0.25, 0.75]]), np.array([400.0, 700.0]), ("red",))
+        >>> spectra.resample(np.array([550.0])).values.tolist()
+        [[0.5]]
+    """
 
     values: Float[np.ndarray, "samples bands"]
     wavelengths: Wavelengths
@@ -106,7 +142,17 @@ class Spectra:
 
 @dataclass(frozen=True)
 class Cube:
-    """A hyperspectral image, in about 0..1."""
+    """A hyperspectral image.
+
+    Attributes:
+        values: Height x width x bands, in about 0..1.
+        wavelengths: Each band's centre in nm, ascending.
+
+    Example:
+        >>> cube = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
+        >>> cube.values.shape
+        (4, 6, 31)
+    """
 
     values: Float[np.ndarray, "height width bands"]
     wavelengths: Wavelengths
@@ -117,13 +163,25 @@ class Cube:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Spectra, with what each named camera read from the same samples."""
+    """Spectra, with what each named camera read from the same samples.
+
+    Attributes:
+        spectra: The measured reflectances.
+        readings: For each camera, samples x channels, in any unit.
+        simulated: Whether the readings were computed from the spectra.
+        channels: The names of each camera's channels. By default three are R, G and B, and any
+            other number are C1, C2 and so on.
+
+    Example:
+        >>> spectra = api.Spectra(np.full((1, 4), 0.5), api.wavelength_range(400, 700, 100), ("a",))
+        >>> api.Pairs(spectra, {"nikon": np.array([[120.0, 128.0, 125.0]])}).channels_of("nikon")
+        ('R', 'G', 'B')
+    """
 
     spectra: Spectra
     readings: dict[str, Float[np.ndarray, "samples _"]]
     simulated: bool = False
     channels: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The names of each camera's channels; by default those of `default_channels`."""
 
     def channels_of(self, camera: str) -> tuple[str, ...]:
         """Return the names of a camera's channels."""
@@ -135,8 +193,16 @@ class Pairs:
         if not all(np.isfinite(one).all() for one in (values, *self.readings.values())):
             raise InputError("the pairs hold values that are NaN or infinite")
         for name, one in self.readings.items():
-            if one.shape != (len(values), 3):
-                raise InputError(f"the readings of {name} must be {len(values)}x3, not {one.shape}")
+            if one.ndim != 2 or len(one) != len(values) or not one.size:
+                raise InputError(
+                    f"the readings of {name} must be {len(values)} x channels, not {one.shape}"
+                )
+            channels = self.channels_of(name)
+            if not len(set(channels)) == len(channels) == one.shape[1]:
+                raise InputError(
+                    f"{name} has {describe_channels(one.shape[1])}, and needs a different name "
+                    f"for each, not {', '.join(channels)}"
+                )
         check_unit_range(values, "the spectra", white)
         return replace(self, spectra=replace(self.spectra, values=values / (white or 1)))
 

@@ -10,7 +10,13 @@ from jaxtyping import Float, Shaped, UInt8
 
 from jaxspec.errors import InputError
 from jaxspec.spectra import colour_tables
-from jaxspec.spectra.containers import Spectra, Wavelengths
+from jaxspec.spectra.containers import (
+    Spectra,
+    Wavelengths,
+    camera_channels,
+    default_channels,
+    describe_channels,
+)
 from jaxspec.spectra.simulation import response
 
 CLEAN, REAL_WORLD, ARAD_1K = "ntire2020_clean", "ntire2020_real_world", "ntire2022"
@@ -20,8 +26,8 @@ SIMULATED = "simulated"
 PAIRED = "paired_pictures"
 """The encoding of RGB that came with the cubes, whatever made it."""
 
-_Linear = Float[np.ndarray, "height width 3"]
-_Bytes = UInt8[np.ndarray, "height width 3"]
+_Linear = Float[np.ndarray, "height width channels"]
+_Bytes = UInt8[np.ndarray, "height width channels"]
 
 
 class _Recipe(NamedTuple):
@@ -46,13 +52,29 @@ _ELECTRONS, _MID_GREY = 750, 0.18
 class Simulator:
     """A linear camera with no gamma, and what happens to its readings. See docs/scenes.md."""
 
-    matrix: Float[np.ndarray, "bands 3"]
+    matrix: Float[np.ndarray, "bands channels"]
     """From a spectrum to its readings, where 1 is the byte 255."""
     recipe: str = CLEAN
     noise: float = 0.0
     """The deviation of further Gaussian noise, on the same scale."""
     jpeg: int = 0
     """The JPEG quality, or 0 for none."""
+    channels: tuple[str, ...] = ()
+    """The names of the matrix's columns; by default those of `default_channels`."""
+
+    def __post_init__(self) -> None:
+        count = self.matrix.shape[1]
+        object.__setattr__(self, "channels", self.channels or default_channels(count))
+        if count != 3 and self.recipe == REAL_WORLD:
+            raise InputError(
+                f"the mosaic of {REAL_WORLD} needs 3 channels, but the camera has {count}; "
+                f"use the recipe {CLEAN}"
+            )
+        if count != 3 and self.jpeg:
+            raise InputError(
+                f"JPEG needs 3 channels, but the camera has {count}; give --jpeg 0 (in a config, "
+                "data.rgb.jpeg)"
+            )
 
     @classmethod
     def of(
@@ -73,21 +95,29 @@ class Simulator:
             raise InputError(f"the recipe is one of {', '.join(RECIPES)}, not {recipe!r}")
         if not 0 <= noise < math.inf or not 0 <= (jpeg or 0) <= 100:
             raise InputError("noise is 0 or more, and a JPEG quality is 1 to 100, or 0 for none")
-        if camera is None and recipe == CLEAN:
-            camera = colour_tables.observer_1964()
+        if camera is None:
+            is_clean = recipe == CLEAN
+            camera = (
+                colour_tables.observer_1964() if is_clean else colour_tables.camera("nikon_5100")
+            )
         power = 1.0 if light is None else light.resample(wavelengths, outside=0.0).values[0]
-        matrix = response(camera or colour_tables.camera("nikon_5100"), wavelengths, power)
+        matrix = response(camera, wavelengths, power)
         white, quality = RECIPES[recipe]
-        return cls(white * matrix, recipe, noise, quality if jpeg is None else jpeg)
+        quality = quality if jpeg is None else jpeg
+        return cls(white * matrix, recipe, noise, quality, camera_channels(camera))
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Simulator":
         """Undo `to_json`."""
-        return cls(np.array(record["matrix"]), record["recipe"], record["noise"], record["jpeg"])
+        matrix, channels = np.array(record["matrix"]), tuple(record.get("channels", ()))
+        return cls(matrix, record["recipe"], record["noise"], record["jpeg"], channels)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields as plain values."""
-        return vars(self) | {"matrix": self.matrix.tolist()}
+        """Return the fields as plain values, less any names that `from_json` gives by default."""
+        record = vars(self) | {"matrix": self.matrix.tolist(), "channels": list(self.channels)}
+        if self.channels == default_channels(len(self.channels)):
+            del record["channels"]
+        return record
 
     @property
     def spatial(self) -> bool:
@@ -100,6 +130,11 @@ class Simulator:
 
     def through(self, camera: Spectra, wavelengths: Wavelengths) -> "Simulator":
         """Return this with another camera, balanced so that white reads as it did."""
+        if len(camera.names) != len(self.channels):
+            raise InputError(
+                f"a camera of {describe_channels(len(camera.names))} cannot stand in for the "
+                f"scenes' own, which has {len(self.channels)}; name one that has as many"
+            )
         return replace(self, matrix=response(camera, wavelengths) * self.matrix.sum(0))
 
     def __call__(

@@ -20,14 +20,14 @@ def response(
     white = curves.sum(1)
     if not np.all(white > 0):
         raise InputError(
-            f"cannot simulate RGB: a channel is blind to {describe_bands(wavelengths)}"
+            f"cannot simulate the camera: a channel is blind to {describe_bands(wavelengths)}"
         )
     return curves.T / white
 
 
 def studio_readings(
     spectra: Spectra, camera: Spectra, kelvin: float, noise: float, rng: np.random.Generator
-) -> Float[np.ndarray, "samples 3"]:
+) -> Float[np.ndarray, "samples channels"]:
     """Return 8-bit readings, as byte / 255, in the manner of the chip study's photographs.
 
     The samples are lit by a black body and white-balanced. Gaussian noise with standard deviation
