@@ -176,7 +176,7 @@ def test_patches_called_m1_and_m2_are_no_conditions(tmp_path):
     "text", [CLEAN, "id,red,grey,green,blue\nR,200,90,1,1\nG,20,91,1,1\nB,10,92,1,1"]
 )
 def test_readings_either_way_round(tmp_path, text):
-    names, readings = read_readings(save(tmp_path, text))
+    names, readings, _ = read_readings(save(tmp_path, text))
     assert names[:2] == ("red", "grey")
     assert readings["camera"][:2].tolist() == [[200, 20, 10], [90, 91, 92]]
 

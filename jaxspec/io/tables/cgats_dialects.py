@@ -12,7 +12,7 @@ from jaxspec.io.tables.cells import digits
 from jaxspec.io.tables.scales import guess_full_scale
 from jaxspec.spectra.colorimetry import xyz_matrix
 from jaxspec.spectra.colour_tables import illuminant
-from jaxspec.spectra.containers import Pairs, Spectra, even_step
+from jaxspec.spectra.containers import RGB, Pairs, Spectra, even_step
 
 _Columns = dict[str, list[str]]
 
@@ -22,7 +22,7 @@ def write_plain(path: Path, pairs: Pairs) -> None:
     spectra, columns = pairs.spectra, _names(pairs.spectra, "SAMPLE_NAME")
     for camera, values in pairs.readings.items():
         name = re.sub(r"\W", "_", camera)
-        columns |= _columns((f"{name}_{letter}" for letter in "RGB"), values)
+        columns |= _columns((f"{name}_{channel}" for channel in pairs.channels_of(camera)), values)
     columns |= _columns((f"SPECTRAL_NM_{digits(nm)}" for nm in spectra.wavelengths), spectra.values)
     cgats.write(path, "CGATS.17", {}, columns)
 
@@ -31,6 +31,12 @@ def write_chart(path: Path, pairs: Pairs) -> None:
     """Write ArgyllCMS's ``.ti3`` or ``.cie``: RGB, XYZ under D50, and spectra, all in percent."""
     if len(pairs.readings) > 1:
         raise InputError("an ArgyllCMS file holds one camera's readings; write a .csv or .txt file")
+    for camera in pairs.readings:
+        if (channels := pairs.channels_of(camera)) != RGB:
+            raise InputError(
+                f"an ArgyllCMS file holds R, G and B, not {', '.join(channels)}; write a .csv or "
+                ".txt file"
+            )
     spectra = pairs.spectra
     rgb = next(iter(pairs.readings.values()), np.zeros((len(spectra.names), 3)))
     keywords, bands = _argyll_bands(spectra, 100)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from jaxspec.spectra.containers import UNNAMED_CAMERA
+from jaxspec.spectra.containers import RGB, UNNAMED_CAMERA
 
 _LONGEST = 200
 _BAND = re.compile(
@@ -22,7 +22,34 @@ _NAME = re.compile(
     r"\W*(?:(?:sample|patch|data|colou?r|chip)[ _]?)?(?:id|name|loc|label|title|no\.?)?",
     re.IGNORECASE,
 )
-_READING = re.compile(r"(?:(.+)[_ .])?(r|g|b|red|green|blue)", re.IGNORECASE)
+_BEYOND_RGB = {
+    "NIR": r"nir|near[ _.-]?(?:ir|infra[ _.-]?red)",
+    "IR": r"ir|infra[ _.-]?red",
+    "SWIR": r"swir",
+    "UV": r"uv|ultra[ _.-]?violet",
+    "RED_EDGE": r"red[ _.-]?edge|re",
+    "PAN": r"pan|panchromatic",
+    "CLEAR": r"clear",
+}
+_NAMED = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _BEYOND_RGB.items())
+# The camera's name is as short as it can be, so that "near IR" is no camera called "near".
+_READING = re.compile(
+    r"(?:(?P<camera>.+?)[_ .])??(?:(?P<colour>r|g|b|red|green|blue)"
+    rf"|(?:{_NAMED})(?:[ _.-]?\(?(?P<tag>\d{{1,4}}) ?(?:nm)?\)?)?"
+    r"|(?P<series>c|ch|chan|channel|band|f)[ _.-]?(?P<number>\d{1,3}))",
+    re.IGNORECASE,
+)
+_PATCH = re.compile(r"[cf][ _.-]?\d{1,2}", re.IGNORECASE)
+_OTHER_PATCH = re.compile(r"[abd][ _.-]?0?[1-9]", re.IGNORECASE)
+_OTHER_QUANTITY = re.compile(
+    r"(?:.*[\W_])?(?:(?:cie)?(?:l\W?a\W?b|xyz|xyy|lch|luv)|cmyk?|\dclr|hs[vlb]|s?rgb|d_\w+|de(?:\d+|ab|cmc)?"
+    r"|delta\w*|density|hue|chroma|value|lightness|munsell|gloss|id|no|number|index|row|col|column"
+    r"|page|pos|position|width|height|area|pixels|count|date|time|sd|std|stdev"
+    r"|var|min|max|err|error)(?:[\W_\d].*)?",
+    re.IGNORECASE,
+)
+# Alone, C could be a clear channel and Y a yellow one.
+_COORDINATES = ("lab", "lch", "luv", "xy", "uv", "xyz", "cmy", "cmyk", "hsv", "hsl", "n")
 _SPREAD = re.compile(r"sd|std|std?[ _.]?dev|sigma|var|variance|min|max|err|error", re.IGNORECASE)
 _PERCENT = re.compile(
     r"(?:reflect\w{0,6}|remission|transmi\w{0,6}|units?|\b[rt])\W{0,4}(?:in )?(?:%|percent)"
@@ -62,17 +89,82 @@ def says_percent(text: str) -> bool:
 
 
 def channel(heading: str) -> tuple[str, str] | None:
-    """Return the camera and the letter of a heading such as ``R``, ``Green`` or ``nikon_B``."""
-    match = _READING.fullmatch(heading) if len(heading) < _LONGEST else None
-    return (match[1] or UNNAMED_CAMERA, match[2][0].upper()) if match else None
+    """Return the camera and the channel of a heading such as ``Green``, ``nikon_NIR`` or ``ch1``.
+
+    The channel's name is the same for every spelling: here ``G``, ``NIR`` and ``C1``.
+    """
+    # Most cells that are tried are numbers, on which the pattern is slow to fail.
+    is_text = len(heading) < _LONGEST and heading.strip("0123456789.,+-eE%")
+    match = _READING.fullmatch(heading) if is_text else None
+    if not match or wavelength(heading):
+        return None
+    if match["colour"]:
+        name = match["colour"][0].upper()
+    elif match["series"]:
+        # F1 to F8 are the filters of a spectral sensor such as the AS7341.
+        name = f"{'F' if match['series'].upper() == 'F' else 'C'}{int(match['number'])}"
+    else:
+        name = next(name for name in _BEYOND_RGB if match[name]) + (match["tag"] or "")
+    return match["camera"] or UNNAMED_CAMERA, name
+
+
+def channel_order(name: str) -> tuple[int, str, int]:
+    """Sort R, G and B first, and then the other channels by name and number."""
+    word, digits = _word_and_number(name)
+    return RGB.index(name) if name in RGB else len(RGB), word, int(digits or -1)
 
 
 def channels(header: Sequence[str]) -> dict[str, list[tuple[str, int]]]:
-    """Return each camera's letters, with their columns. A lone letter or a spread is no camera."""
+    """Return each camera's channels, with their columns. A lone letter or a spread is no camera."""
     found: dict[str, list[tuple[str, int]]] = defaultdict(list)
     spellings: dict[str, str] = {}
+    # Beside A1 or B1, C1 is a chart's patch.
+    names_patches = any(_OTHER_PATCH.fullmatch(heading) for heading in header)
     for column, heading in enumerate(header):
+        if not (one := channel(heading)):
+            continue
+        camera, name = one
         of_cielab = column > 0 and header[column - 1].lower() == heading.lower()[:-1] + "a"
-        if not of_cielab and (one := channel(heading)) and not _SPREAD.fullmatch(one[0]):
-            found[spellings.setdefault(one[0].lower(), one[0])].append((one[1], column))
-    return {camera: letters for camera, letters in found.items() if len(letters) > 1}
+        is_patch = names_patches and _PATCH.fullmatch(heading)
+        if not (of_cielab or is_patch or _SPREAD.fullmatch(camera)):
+            found[spellings.setdefault(camera.lower(), camera)].append((name, column))
+    for camera, columns in found.items():
+        # Without F1, F2 and F11 are illuminants.
+        if "F1" not in dict(columns):
+            found[camera] = [one for one in columns if _word_and_number(one[0])[0] != "F"]
+    cameras = {camera: one for camera, one in found.items() if _is_camera([n for n, _ in one])}
+    # A bare NIR beside named cameras could belong to any of them.
+    unnamed = cameras.get(UNNAMED_CAMERA, [])
+    if len(cameras) > 1 and len(unnamed) == 1 and not _is_numbered(unnamed[0][0]):
+        del cameras[UNNAMED_CAMERA]
+    return cameras
+
+
+def other_quantities(header: Sequence[str]) -> set[int]:
+    """Return the columns that are known to be no channels, such as ids, positions and CIELAB."""
+    # L*, a*(D65) and u' count as letters.
+    bare = [re.sub(r"[*'\u00b0 ]|[\[(].*", "", heading[:_LONGEST]).lower() for heading in header]
+    letters = {letter for group in _COORDINATES if set(group) <= set(bare) for letter in group}
+    return {
+        column
+        for column, heading in enumerate(header)
+        if bare[column] in letters
+        or says_name(heading)
+        or _OTHER_QUANTITY.fullmatch(heading[:_LONGEST])
+    }
+
+
+def _word_and_number(name: str) -> tuple[str, str]:
+    word = name.rstrip("0123456789")
+    return word, name[len(word) :]
+
+
+def _is_numbered(name: str) -> bool:
+    return _word_and_number(name)[0] in ("C", "F")
+
+
+def _is_camera(names: Sequence[str]) -> bool:
+    if all(map(_is_numbered, names)):
+        return not {"C0", "C1", "F1"}.isdisjoint(names)
+    # On its own, R is a reflectance and UV an instrument's setting.
+    return len(names) > 1 or names[0] not in (*RGB, "UV")

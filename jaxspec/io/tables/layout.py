@@ -11,11 +11,14 @@ from jaxspec.io.tables.cells import Cells, cell, number
 from jaxspec.io.tables.orientations import samples_in_columns, samples_in_rows
 from jaxspec.io.tables.quantities import only_spectra
 from jaxspec.io.tables.table import Table
+from jaxspec.spectra.containers import RGB
 
 _FEWEST = 3
-"""Bands, or channels."""
+"""Bands, or a camera's colours."""
 # Instruments put their settings above the table, but not this many.
 _MOST_TITLE_ROWS = 1000
+# A row of units, or a faulty sample, may come before the first numbers.
+_ROWS_BELOW = 3
 _SURELY_VISIBLE_NM = (500, 600)
 
 
@@ -31,7 +34,10 @@ class _Run(NamedTuple):
 def find_spectra(cells: Cells) -> Table | None:
     """Return the table of spectra, with any readings, if there is one."""
     cells = _without_row_numbers(cells)
-    header = _first_line(cells, lambda row: _has_bands(row) or _has_camera(row))
+    header = _first_line(cells, _has_bands)
+    # Under a camera's headings, readings such as 400, 410 and 420 are no wavelengths.
+    if (of_camera := _camera_line(cells, before=header)) is not None:
+        header = of_camera
     across = header is not None and _has_bands(cells.rows[header])
     run = _wavelength_run(cells)
     if run and header is not None and across and header < run.lines[0]:
@@ -47,13 +53,15 @@ def find_spectra(cells: Cells) -> Table | None:
 
 def find_readings(cells: Cells) -> Table | None:
     """Return the table of readings, with any spectra, if there is one."""
-    header = _first_line(cells, _has_camera)
+    header = _camera_line(cells)
     lines = [line for line, row in cells.rows.items() if headings.channel(row[0])]
     down = [cells.rows[line][0] for line in lines]
     # A chart's patches may be called red, green and blue, so plain letters count for more.
     if header is not None and (_has_letters(cells.rows[header]) or not _has_letters(down)):
         return samples_in_rows(cells, header)
-    return samples_in_columns(cells, 0, lines) if _has_camera(down) else None
+    if _has_rgb(down) or (lines and _has_channels_down(cells, lines[0])):
+        return samples_in_columns(cells, 0, lines)
+    return None
 
 
 def _without_row_numbers(cells: Cells) -> Cells:
@@ -78,14 +86,53 @@ def _has_bands(row: list[str]) -> bool:
     return len(headings.bands(row)) >= _FEWEST
 
 
-def _has_camera(row: list[str]) -> bool:
-    return any(len(letters) >= _FEWEST for letters in headings.channels(row).values())
+def _camera_line(cells: Cells, before: int | None = None) -> int | None:
+    """Find a header of readings, above the line ``before`` if one is given."""
+    top = list(islice(cells.rows.items(), _MOST_TITLE_ROWS))
+    of_few = None
+    for index, (line, row) in enumerate(top):
+        if line == before:
+            break
+        for found in headings.channels(row).values():
+            if len(found) >= _FEWEST:
+                return line
+            below = [row for _, row in top[index + 1 : index + 1 + _ROWS_BELOW]]
+            if of_few is None and _heads_few_channels(row, dict(found), below):
+                of_few = line
+    # A title such as "Sample: C1" is narrower than the header under it.
+    if of_few is not None and before is not None:
+        return of_few if len(cells.rows[of_few]) >= len(cells.rows[before]) else None
+    return of_few
+
+
+def _heads_few_channels(row: list[str], columns: dict[str, int], below: list[list[str]]) -> bool:
+    """Tell the header of one or two channels from a title, and from a sample called C1."""
+    has_values = any(number(text) is not None for text in row) and not _has_bands(row)
+    if has_values or set(columns) <= set(RGB):
+        return False
+    return any(
+        len(one) <= len(row) and all(number(cell(one, c)) is not None for c in columns.values())
+        for one in below
+    )
+
+
+def _has_channels_down(cells: Cells, first: int) -> bool:
+    """Say whether the first column heads readings, and does not name spectra C1, C2 and so on."""
+    above = (row for line, row in cells.rows.items() if line < first)
+    if any(_has_bands(row) and _are_visible(row) for row in above):
+        return False
+    cameras = headings.channels([row[0] for row in cells.rows.values()]).values()
+    return any(name not in RGB for found in cameras for name, _ in found)
+
+
+def _has_rgb(row: list[str]) -> bool:
+    cameras = headings.channels(row).values()
+    return any(sum(name in RGB for name, _ in found) >= _FEWEST for found in cameras)
 
 
 def _has_letters(row: list[str]) -> bool:
-    return _has_camera(
-        [heading for heading in row if not heading[-2:].isalpha() or not heading[1:]]
-    )
+    """Say whether R, G and B are there as letters, and not as words."""
+    return _has_rgb([heading for heading in row if len(heading) == 1 or not heading[-2:].isalpha()])
 
 
 def _are_visible(texts: Sequence[str]) -> bool:

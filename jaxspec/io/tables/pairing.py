@@ -5,13 +5,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables.reading import TableHints, as_pairs, open_readings, open_spectra, pairs_of
+from jaxspec.io.tables.reading import (
+    TableHints,
+    as_pairs,
+    open_readings,
+    open_spectra,
+    pairs_of,
+    readings_of,
+)
 from jaxspec.io.tables.table import Table
 from jaxspec.spectra.containers import Pairs, Spectra
 
 
 class TwoTables(NamedTuple):
-    """A camera's readings of some samples, and a file that has their spectra."""
+    """Readings and spectra of the same samples in two files, to be paired by name or in order.
+
+    Attributes:
+        readings: A table of one or more cameras' readings.
+        reference: A table of spectra. If both name their samples, it may hold others too.
+
+    Example:
+        >>> tables = api.TwoTables("readings.csv", "spectra.cxf")
+        >>> tables.reference
+        'spectra.cxf'
+    """
 
     readings: str | Path
     reference: str | Path
@@ -25,8 +42,8 @@ def read_pairs(source: str | Path | TwoTables | Pairs, hints: TableHints) -> Pai
     if not pairs.readings:
         raise InputError(
             f"{'the table' if isinstance(source, Pairs) else source} has spectra but no readings "
-            "(RGB_R and the like count as a printer's values); add columns R,G,B, or give the "
-            "photograph or the readings first and this table as --reference"
+            "(RGB_R and the like count as a printer's values); add columns R,G,B or C1,C2,..., or "
+            "give the photograph or the readings first and this table as --reference"
         )
     return pairs
 
@@ -50,7 +67,9 @@ def _read_paired(
             "name the samples in both, or list the same ones in the same order"
         )
     names = seen.names() if seen.name_columns else spectra.names
-    return Pairs(Spectra(spectra.values[order], spectra.wavelengths, names), seen.readings())
+    paired = Spectra(spectra.values[order], spectra.wavelengths, names)
+    _, values, channels = readings_of(seen)
+    return Pairs(paired, values, channels=channels)
 
 
 def _key(name: str) -> str:

@@ -1,6 +1,6 @@
 """Spectra, pairs and readings from a table in any of the formats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +24,16 @@ SUFFIXES = (*_TEXTS, *_WORKBOOKS, *_CXF, *_OTHER_WORKBOOKS)
 # Beside spectra, these are what a printer was sent, or are computed from the spectra.
 _NO_CAMERAS = ("rgb", "srgb")
 
-Readings = dict[str, Float[np.ndarray, "samples 3"]]
-"""By camera."""
+
+class Readings(NamedTuple):
+    """What one or more cameras read from some samples."""
+
+    names: tuple[str, ...]
+    """Of the samples."""
+    values: dict[str, Float[np.ndarray, "samples _"]]
+    """By camera, as stored."""
+    channels: dict[str, tuple[str, ...]]
+    """The names of the columns of each camera's values."""
 
 
 class TableHints(NamedTuple):
@@ -42,6 +50,15 @@ def read_table(path: str | Path, white: float | None = None, condition: str | No
         path: Delimited text, an Excel workbook, CGATS or CxF3; see docs/formats.md.
         white: The stored value that stands for 1, where neither the file nor its values say.
         condition: Which of several measurement conditions or sheets.
+
+    Returns:
+        The spectra, and each camera's readings as stored, with the names of its channels.
+
+    Example:
+        >>> _ = Path("chart.csv").write_text("id,R,G,B,NIR,400,550,700\\nred,200,31,28,90,6,5,70")
+        >>> pairs = api.read_table("chart.csv")
+        >>> pairs.spectra.values.tolist(), pairs.channels
+        ([[0.06, 0.05, 0.7]], {'camera': ('R', 'G', 'B', 'NIR')})
     """
     return pairs_of(open_spectra(Path(path), condition), white)[0]
 
@@ -56,10 +73,18 @@ def read_curves(path: Path) -> Spectra:
     return open_spectra(path).spectra()
 
 
-def read_readings(path: Path, condition: str | None = None) -> tuple[tuple[str, ...], Readings]:
+def read_readings(path: Path, condition: str | None = None) -> Readings:
     """Return the names in a table, and each camera's readings. It need hold no spectra."""
-    table = open_readings(path, condition)
-    return table.names(), table.readings()
+    return readings_of(open_readings(path, condition))
+
+
+def readings_of(table: Table, ignored: Sequence[str] = ()) -> Readings:
+    """Return a table's readings, but for the cameras whose lower-case names are ``ignored``."""
+    values = {name: x for name, x in table.readings().items() if name.lower() not in ignored}
+    channels = {name: tuple(table.cameras[name]) for name in values}
+    if values:
+        table.note_unread_columns(next(iter(values)))
+    return Readings(table.names(), values, channels)
 
 
 def pairs_of(table: Table, white: float | None, or_lamp: bool = False) -> tuple[Pairs, float]:
@@ -69,8 +94,10 @@ def pairs_of(table: Table, white: float | None, or_lamp: bool = False) -> tuple[
     values = spectra.values / white
     if not or_lamp:
         scales.refuse_markers(table, values)
-    readings = {name: x for name, x in table.readings().items() if name.lower() not in _NO_CAMERAS}
-    return Pairs(replace(spectra, values=values), readings), white
+    readings = readings_of(table, _NO_CAMERAS)
+    return Pairs(
+        replace(spectra, values=values), readings.values, channels=readings.channels
+    ), white
 
 
 def open_spectra(path: Path, condition: str | None = None) -> Table:
@@ -87,7 +114,7 @@ def open_readings(path: Path, condition: str | None = None) -> Table:
     """Find a file's readings."""
     if tables := _find(path, layout.find_readings):
         return conditions.choose(path, tables, condition)
-    raise InputError(f"{path} holds no readings; they need a header such as id,R,G,B")
+    raise InputError(f"{path} holds no readings; they need a header such as id,R,G,B or id,C1,C2")
 
 
 def _find(path: Path, search: Callable[[Cells], Table | None]) -> list[Table]:

@@ -49,7 +49,7 @@ def refuse_markers(table: Table, reflectances: Float[np.ndarray, "samples bands"
         raise table.error(fault, table.row_places[lows.argmin()])
 
 
-def guess_full_scale(readings: Float[np.ndarray, "samples 3"]) -> float:
+def guess_full_scale(readings: Float[np.ndarray, "samples channels"]) -> float:
     """Return the range of readings that are floats, bytes or 16-bit counts."""
     return 1.0 if readings.max() <= 1.5 else 255.0 if readings.max() <= 256 else 65535.0
 

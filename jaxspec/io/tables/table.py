@@ -1,11 +1,13 @@
 """A header and one row a sample, whichever way round the file had them."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from jaxtyping import Float
@@ -14,7 +16,7 @@ from jaxspec.errors import InputError
 from jaxspec.io import limits
 from jaxspec.io.tables import headings
 from jaxspec.io.tables.cells import Cells, is_decimal, number
-from jaxspec.spectra.containers import Spectra
+from jaxspec.spectra.containers import RGB, UNNAMED_CAMERA, Spectra
 
 # What a spreadsheet leaves of a number, or a wavelength that is mistyped or has words around it.
 _DAMAGED = re.compile(r"|nan|inf|n/a|#.*|.*\b[3-9][\do][\do]\b.*", re.IGNORECASE)
@@ -27,6 +29,8 @@ _BANDS_TO_A_STRAY = 10
 _DATE = re.compile(r"\d[-/:.]\d{1,2}[-/:.]\d")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff\u2028\u2029]+")
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,19 +52,26 @@ class Table:
         return headings.bands(self.header)
 
     @cached_property
-    def cameras(self) -> dict[str, list[int]]:
-        """Each camera's columns of R, G and B."""
-        found = headings.channels(self.header)
-        for camera, letters in found.items():
-            if sorted(letter for letter, _ in letters) != sorted("RGB"):
-                names = ", ".join(self.header[column] for _, column in letters)
-                raise self.error(f"{camera} needs R, G and B once each, but has {names}")
-        return {camera: [dict(letters)[c] for c in "RGB"] for camera, letters in found.items()}
+    def cameras(self) -> dict[str, dict[str, int]]:
+        """The column of each of each camera's channels, in `headings.channel_order`."""
+        header = ["" if self._is_setting(c) else heading for c, heading in enumerate(self.header)]
+        cameras = {}
+        for camera, found in headings.channels(header).items():
+            columns = dict(found)
+            # With other channels a camera may lack one of the three, as R, G and NIR does.
+            only_colours = set(columns) <= set(RGB)
+            if len(columns) < len(found) or (only_colours and len(columns) < len(RGB)):
+                needs = "R, G and B once each" if only_colours else "each channel once"
+                given = ", ".join(self.header[column] for _, column in found)
+                raise self.error(f"{camera} needs {needs}, but has {given}")
+            ordered = sorted(columns, key=headings.channel_order)
+            cameras[camera] = {name: columns[name] for name in ordered}
+        return cameras
 
     @cached_property
     def labels(self) -> list[int]:
         """The columns of neither bands nor readings."""
-        numeric = {*self.bands, *(column for three in self.cameras.values() for column in three)}
+        numeric = set(self.bands).union(*(one.values() for one in self.cameras.values()))
         return [column for column in range(len(self.header)) if column not in numeric]
 
     @cached_property
@@ -101,7 +112,7 @@ class Table:
     def spectra(self) -> Spectra:
         """Return the values as stored, in order of wavelength."""
         limits.check(self.source.place, len(self.bands), limits.BANDS, "bands")
-        if repeated := [nm for nm, count in Counter(self.bands.values()).items() if count > 1]:
+        if repeated := [nm for nm, times in Counter(self.bands.values()).items() if times > 1]:
             raise self.error(f"there are two values of each sample for {repeated[0]:g} nm")
         self._check_headings()
         ordered = sorted(self.bands, key=self.bands.__getitem__)
@@ -109,9 +120,28 @@ class Table:
         self._check_strays(ordered, wavelengths)
         return Spectra(self._numbers(ordered), wavelengths, names)
 
-    def readings(self) -> dict[str, Float[np.ndarray, "samples 3"]]:
-        """Return each camera's R, G and B as stored."""
-        return {camera: self._numbers(columns) for camera, columns in self.cameras.items()}
+    def readings(self) -> dict[str, Float[np.ndarray, "samples _"]]:
+        """Return each camera's channels as stored."""
+        return {name: self._numbers(list(one.values())) for name, one in self.cameras.items()}
+
+    def note_unread_columns(self, camera: str) -> None:
+        """Name the columns of numbers that could be further channels of a camera."""
+        known = headings.other_quantities(self.header)
+        unread = [
+            self.header[column] or self.column_places[column]
+            for column in self.labels
+            if column not in known and self._is_of_numbers(column) and not self._counts_rows(column)
+        ]
+        if unread:
+            prefix = "" if camera == UNNAMED_CAMERA else f"{camera}_"
+            numbers = (f"C{n}" for n in count(len(self.cameras[camera]) + 1))
+            free = next(name for name in numbers if name not in self.cameras[camera])
+            logger.warning(
+                "%s: not read as channels: %s; if one is a channel, give it a heading such as %s",
+                self.source.place,
+                ", ".join(map(repr, unread)),
+                prefix + free,
+            )
 
     def take(self, indices: Sequence[int]) -> "Table":
         """Return the table of some samples."""
@@ -153,6 +183,18 @@ class Table:
         texts = self.texts(column)
         worded = all(text and number(text) is None and not _DATE.search(text) for text in texts)
         return worded and len(set(texts)) == len(texts)
+
+    def _is_setting(self, column: int) -> bool:
+        """Say whether a heading such as UV stands above words, such as "included"."""
+        found = headings.channel(self.header[column])
+        if not found or found[1] in RGB:
+            return False
+        return all(number(row[column]) is None for row in self.rows)
+
+    def _is_of_numbers(self, column: int) -> bool:
+        """Say whether most of the cells that are filled hold numbers."""
+        filled = [row[column] for row in self.rows if row[column]]
+        return 2 * sum(number(text) is not None for text in filled) > len(filled)
 
     def _is_measured(self, column: int) -> bool:
         return all(is_decimal(row[column]) for row in self.rows)
