@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
 from jaxspec.io import images, limits
+from jaxspec.spectra.containers import default_channels, describe_channels
 
 RAW_SUFFIXES = (
     *(".3fr", ".arw", ".cr2", ".cr3", ".dng", ".iiq", ".nef"),
@@ -23,6 +24,7 @@ SUFFIXES = images.SUFFIXES + RAW_SUFFIXES
 
 # It warns of every file without EXIF.
 logging.getLogger("exifread").setLevel(logging.ERROR)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Photograph:
     """Pixels as stored, upright. Fields that the file does not state are None."""
 
     name: str
-    pixels: Shaped[np.ndarray, "height width 3"]
+    pixels: Shaped[np.ndarray, "height width channels"]
     raw: bool = False
     """If so the pixels are the sensor's own channels, linear and not white-balanced."""
     camera: str | None = None
@@ -38,8 +40,14 @@ class Photograph:
     """Seconds x ISO / f-number squared, to which a linear reading is proportional."""
     profile: bytes | None = None
     """Its ICC profile."""
+    channels: tuple[str, ...] = ()
+    """Their names; by default those of `default_channels`."""
+    alpha: Shaped[np.ndarray, "height width"] | None = None
+    """A sample that the file marks as alpha, unless it is all opaque. It may be a channel."""
 
     def __post_init__(self) -> None:
+        if len(self.channels) != (count := self.pixels.shape[2]):
+            object.__setattr__(self, "channels", default_channels(count))
         if self.pixels.dtype.kind == "f" and self.pixels.mean(dtype=np.float64) > 1:
             raise InputError(
                 f"{self.name} must have values in 0..1, not floats up to {self.pixels.max():g}"
@@ -50,6 +58,39 @@ class Photograph:
         """The stored value that stands for 1."""
         return images.full_scale(self.pixels)
 
+    def with_channels(self, count: int) -> "Photograph":
+        """Return this with exactly ``count`` channels, of which its alpha may be the last."""
+        own = len(self.channels)
+        if self.alpha is None and own == count:
+            return self
+        if self.alpha is not None and own + 1 == count:
+            return self._with(images.with_alpha_as_channel(self._decoded()))
+        if self.alpha is not None and own == count:
+            if not images.is_mask(self.alpha):
+                logger.warning(
+                    "%s: its alpha looks like an image, but is left out, as the model takes %s",
+                    self.name,
+                    describe_channels(count),
+                )
+            return replace(self, alpha=None)
+        has = "is a grey image, of 1 channel" if own == 1 else f"has {own} channels"
+        raise InputError(
+            f"{self.name} {has}{' and an alpha' * (self.alpha is not None)}, but the model takes "
+            f"{count}; give an image from the camera that the model was made for"
+        )
+
+    def with_likely_channels(self) -> "Photograph":
+        """Settle the alpha where no model says the count: it is a channel unless it is a mask."""
+        if self.alpha is None:
+            return self
+        return self._with(images.with_likely_channels(self._decoded(), self.name))
+
+    def _decoded(self) -> images.Decoded:
+        return images.Decoded(self.pixels, self.profile, self.channels, self.alpha)
+
+    def _with(self, image: images.Decoded) -> "Photograph":
+        return replace(self, pixels=image.pixels, channels=image.channels, alpha=image.alpha)
+
 
 def read_photograph(path: Path) -> Photograph:
     """Read an image, or develop a RAW file."""
@@ -58,12 +99,13 @@ def read_photograph(path: Path) -> Photograph:
     if path.suffix.lower() in RAW_SUFFIXES:
         pixels, exposure = _develop(path)
         return Photograph(str(path), pixels, True, camera, exposure)
-    pixels, profile = images.read_colour(path)
+    pixels, profile, channels, alpha = images.read_finite(path)
     # Cameras mark Adobe RGB in this way, and embed no profile.
     if not profile and str(tags.get("Interoperability InteroperabilityIndex")) == "R03":
         profile = imagecodecs.cms_profile("adobergb")
     settings = (_number(tags, name) for name in ("ExposureTime", "ISOSpeedRatings", "FNumber"))
-    return Photograph(str(path), pixels, False, camera, _exposure(*settings), profile)
+    exposure = _exposure(*settings)
+    return Photograph(str(path), pixels, False, camera, exposure, profile, channels, alpha)
 
 
 def _read_exif(path: Path) -> dict[str, Any]:
@@ -89,8 +131,6 @@ def _develop(path: Path) -> tuple[np.ndarray, float | None]:
             exposure = _exposure(raw.other.shutter_speed, raw.other.iso_speed, raw.other.aperture)
     except rawpy.LibRawError as error:
         raise InputError(f"{path} is damaged, or is not a RAW file that LibRaw knows") from error
-    if pixels.shape[2] != 3:
-        raise InputError(f"{path} is not from a sensor of three colours")
     return pixels, exposure
 
 

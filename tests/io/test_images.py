@@ -21,7 +21,7 @@ def test_a_png_keeps_16_bits_and_its_channel_order(tmp_path):
 
 @pytest.mark.parametrize("pixels", [BYTES, COUNTS, np.float32(COUNTS / 65535)])
 @pytest.mark.parametrize("planes", ["contig", "separate"])
-def test_a_tiff_keeps_its_values_and_profile_whatever_its_alpha(pixels, planes, tmp_path):
+def test_a_tiff_keeps_its_values_and_profile_beside_its_alpha(pixels, planes, tmp_path):
     profile = imagecodecs.cms_profile("adobergb")
     stored = np.moveaxis(pixels, 2, 0) if planes == "separate" else pixels
     options = {
@@ -66,7 +66,7 @@ def test_a_palette_gives_its_colours(suffix, tmp_path):
 def test_what_is_not_rgb_is_refused(mode, suffix, message, tmp_path):
     Image.new(mode, (8, 5)).save(path := tmp_path / f"a.{suffix}")
     with pytest.raises(InputError, match=message):
-        read_photograph(path)
+        read_photograph(path).with_channels(3)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp"])

@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxspec.errors import InputError
-from jaxspec.io import images as image_files
-from jaxspec.io import limits
+from jaxspec.io import images, limits
 from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored
 from jaxspec.spectra.containers import wavelength_range
 
@@ -26,7 +25,7 @@ def band_files(folder: Path) -> dict[float, Path]:
     series: dict[tuple[str, str], list[tuple[float, Path]]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         match = _IN_NM.fullmatch(path.stem) or _NUMBERED.fullmatch(path.stem)
-        if match and path.suffix.lower() in image_files.SUFFIXES and not path.name.startswith("."):
+        if match and path.suffix.lower() in images.SUFFIXES and not path.name.startswith("."):
             series[match[1].lower(), path.suffix.lower()].append((float(match[2]), path))
     found = [files for files in series.values() if len(files) >= FEWEST_BANDS]
     if len(found) > 1 or any(len(dict(files)) < len(files) for files in found):
@@ -66,14 +65,12 @@ def read(folder: Path) -> Stored:
             raise InputError(f"{path} differs in size or bit depth from {paths[0].name}")
         values[index] = band
     if paths[0].stem.endswith(_CAVE_ENDING) and len(paths) == len(_CAVE_BANDS):
-        return Stored(np.moveaxis(values, 0, -1), _CAVE_BANDS, image_files.full_scale(values))
+        return Stored(np.moveaxis(values, 0, -1), _CAVE_BANDS, images.full_scale(values))
     return Stored(np.moveaxis(values, 0, -1), wavelengths)
 
 
 def _read_band(path: Path) -> Shaped[np.ndarray, "height width"]:
-    pixels = image_files.read_image(path).pixels
-    if pixels.ndim == 2:
-        return pixels
-    if np.any(pixels != pixels[..., :1]):
+    pixels = images.read_image(path).pixels
+    if pixels.shape[2] > 1 and np.any(pixels != pixels[..., :1]):
         raise InputError(f"{path} is in colour, so it is not a band of a cube; scenes need cubes")
     return pixels[..., 0]

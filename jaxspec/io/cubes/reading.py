@@ -102,6 +102,15 @@ def read_cube(
         path: A file, or a folder of band images; see docs/formats.md.
         wavelengths: The bands, in nm, of a file that states none.
         white: The stored value that stands for 1. It overrules the file.
+
+    Returns:
+        The cube, with its bands last and in ascending order.
+
+    Example:
+        >>> np.save("scene.npy", np.full((4, 6, 31), 2048, np.uint16))
+        >>> cube = api.read_cube("scene.npy", wavelengths=(400, 700, 10), white=4096)
+        >>> cube.values.shape, float(cube.values.max())
+        ((4, 6, 31), 0.5)
     """
     return open_cube(Path(path), Hints(as_wavelengths(wavelengths), white)).whole()
 

@@ -13,7 +13,7 @@ from jaxspec.errors import InputError
 from jaxspec.io import limits
 from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored, from_labels, in_nm
 from jaxspec.io.cubes.strips import Write, appending
-from jaxspec.io.images import open_tiff
+from jaxspec.io.images import open_tiff, stated_channels
 from jaxspec.spectra.containers import Wavelengths
 
 _ROWS_A_STRIP = 16
@@ -29,9 +29,16 @@ def holds_cube(path: Path) -> bool:
                 tifffile.PHOTOMETRIC.RGB,
                 tifffile.PHOTOMETRIC.SEPARATED,
             )
-            return len(size) == 3 and min(size) >= FEWEST_BANDS and not coloured
+            is_image = coloured or bool(stated_channels(file))
+            return len(size) == 3 and min(size) >= FEWEST_BANDS and not is_image
     except InputError:
         return True
+
+
+def states_wavelengths(path: Path) -> bool:
+    """Say whether the file itself lists its bands."""
+    with open_tiff(path) as file:
+        return _wavelengths(file) is not None
 
 
 def shape(path: Path) -> tuple[int, ...]:
