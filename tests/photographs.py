@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from jaxspec.io.cameras import load_camera
 from jaxspec.spectra import colour_tables
-from jaxspec.spectra.containers import Spectra, wavelength_range
+from jaxspec.spectra.containers import Spectra, default_channels, wavelength_range
 from jaxspec.spectra.simulation import response
 from tests.builders import write_table
 
@@ -60,9 +61,15 @@ def painting():
 
 
 def linear_image(scene, camera="nikon_5100"):
-    return scene @ response(
-        colour_tables.camera(camera), BANDS, colour_tables.black_body(4000, BANDS)
-    )
+    curves = load_camera(camera) if isinstance(camera, str) else camera
+    return scene @ response(curves, BANDS, colour_tables.black_body(4000, BANDS))
+
+
+def filter_camera(count):
+    """A camera of bell-shaped filters, evenly spread over the bands."""
+    centres = np.linspace(400, 700, count + 2)[1:-1, None]
+    curves = np.exp(-(((BANDS - centres) * (count + 1) / 300) ** 2))
+    return Spectra(curves, BANDS, default_channels(count))
 
 
 def photograph(scene, camera="nikon_5100", exposure=0.8, gamma=2.2):

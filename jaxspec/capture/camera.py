@@ -16,6 +16,7 @@ from jaxspec.capture.profiles import colour_space
 from jaxspec.capture.tones import Tones, fit_tones
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
+from jaxspec.spectra.containers import RGB, describe_channels
 
 # In stops. Nominal settings are rounded by about this much.
 _SAME_EXPOSURE = 0.1
@@ -40,12 +41,15 @@ class Camera:
     flat: FlatField | None = None
     gain: float = 1.0
     """Brings one photograph's exposure to the calibration's."""
+    channels: tuple[str, ...] = RGB
+    """The names of its channels."""
 
     @classmethod
     def of(cls, photo: Photograph, seen: Sequence[Detection], flat: FlatField | None) -> "Camera":
         """Describe the camera that took a photograph of charts."""
         space = colour_space(photo)
         camera = cls(photo.full_scale, photo.camera, photo.raw, photo.exposure, space, flat=flat)
+        camera = replace(camera, channels=photo.channels)
         return replace(camera, tones=camera._tones_in(photo, seen))
 
     def for_photograph(self, photo: Photograph, seen: Sequence[Detection]) -> tuple["Camera", bool]:
@@ -54,9 +58,17 @@ class Camera:
         The greys of the charts ``seen`` there give its own curves. Without them the calibration's
         hold, which is refused unless the exposure is the same or the files are RAW.
         """
+        if len(photo.channels) != len(self.channels):
+            raise InputError(
+                f"{photo.name} has {describe_channels(len(photo.channels))}, but the calibration "
+                f"has {len(self.channels)} ({', '.join(self.channels)}); calibrate with the camera "
+                "that took it"
+            )
         if self.raw is not None and photo.raw != self.raw:
-            kinds = ("RAW", "a processed image")[:: 1 if photo.raw else -1]
-            raise InputError(f"{photo.name} is {kinds[0]}, but the calibration's was {kinds[1]}")
+            kinds = {True: "RAW", False: "a processed image"}
+            raise InputError(
+                f"{photo.name} is {kinds[photo.raw]}, but the calibration's was {kinds[self.raw]}"
+            )
         if self.model and photo.camera and photo.camera != self.model:
             raise InputError(
                 f"{photo.name} is from a {photo.camera}, but the calibration is of a {self.model}; "
@@ -83,18 +95,21 @@ class Camera:
         """Say whether both files name their camera and their exposure."""
         return all((self.model, self.exposure, photo.camera, photo.exposure))
 
-    def readings(self, evened: Float[np.ndarray, "*pixels 3"]) -> Float[np.ndarray, "*pixels 3"]:
+    def readings(
+        self, evened: Float[np.ndarray, "*pixels channels"]
+    ) -> Float[np.ndarray, "*pixels channels"]:
         """Return the model's input for values in 0..1, with the flat field divided out."""
         exposed = self.gain * evened
         return exposed if self.tones is None else self.tones.linearize(exposed)
 
-    def evened(self, photo: Photograph, seen: Detection) -> Float[np.ndarray, "patches 3"]:
+    def evened(self, photo: Photograph, seen: Detection) -> Float[np.ndarray, "patches channels"]:
         """Return a chart's values with the flat field divided out."""
         return seen.readings / (self.flat.at(photo, seen.outlines.mean(1)) if self.flat else 1)
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields as plain lists and numbers."""
-        return jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), asdict(self))
+        fields = asdict(self) | {"channels": list(self.channels)}
+        return jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), fields)
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Camera":
@@ -103,6 +118,7 @@ class Camera:
         parts = {
             "tones": tones and Tones(np.array(tones["readings"]), np.array(tones["levels"])),
             "flat": flat and FlatField(tuple(flat["size"]), np.array(flat["gain"])),
+            "channels": tuple(saved.get("channels", RGB)),
         }
         return cls(**{**saved, **parts})
 
@@ -113,6 +129,9 @@ class Camera:
         colours = np.vstack([one.chart.colours[~one.clipped] for one in seen])
         tones = fit_tones(readings, colours)
         if tones and not tones.suit(readings, colours):
-            logger.info("%s: some greys seem shaded or covered, so none is used", photo.name)
+            other = "" if len(self.channels) == 3 else ", or are not grey to every channel"
+            logger.info(
+                "%s: some greys seem shaded or covered%s, so none is used", photo.name, other
+            )
             return None
         return tones

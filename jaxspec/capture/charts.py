@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from jaxspec.capture.grid import Grid, Layout
 from jaxspec.capture.lattice import find_lattices, placements
@@ -23,6 +23,10 @@ CLIPPED_FROM = 0.99
 # The share of the colours' spread that an affine map of the readings leaves unexplained.
 _LARGEST_MISFIT = 0.4
 _CLEAR_LEAD = 1.25
+# In photographs of real charts, one channel's misfit stayed under 0.37 for the right chart and
+# order, and above 0.63 for others. This weight puts `_LARGEST_MISFIT` between them.
+_ONE_CHANNEL_WEIGHT = 0.8
+_PATCHES_TO_A_COMPONENT = 4
 _DARKEST_CHART = 0.05
 # In linear sRGB. Two copies of a chart differ by several times this.
 _SAME_COLOUR = 5e-4
@@ -83,7 +87,7 @@ class Detection:
 
     chart: Chart
     outlines: Float[np.ndarray, "patches 4 2"]
-    readings: Float[np.ndarray, "patches 3"]
+    readings: Float[np.ndarray, "patches channels"]
     """As stored, in 0..1."""
     misfit: float
 
@@ -160,18 +164,50 @@ def _orders(photo: Photograph, grid: Grid, chart: Chart) -> Iterator[Detection]:
     index = np.arange(len(readings)).reshape(grid.layout)
     for flipped in (index, index[::-1], index[:, ::-1], index[::-1, ::-1]):
         for order in (flipped.ravel(), flipped.T.ravel()):
-            yield Detection(chart, outlines[order], readings[order], _misfit(readings, order, lab))
+            misfit = _misfit(readings[order], lab)
+            if readings.shape[1] != 3:
+                # Such a camera may not see all three dimensions of colour.
+                misfit = min(misfit, _best_channel_misfit(readings[order], chart.colours))
+            yield Detection(chart, outlines[order], readings[order], misfit)
 
 
-def _misfit(readings: np.ndarray, order: Int[np.ndarray, " patches"], lab: np.ndarray) -> float:
+def _misfit(
+    readings: Float[np.ndarray, "patches channels"], lab: Float[np.ndarray, "patches 3"]
+) -> float:
     """Score lightness and chroma alike: greys alone would pass for many a wrong chart."""
+    count = len(readings)
 
     def unexplained(power: float) -> float:
-        basis = np.column_stack([np.ones(len(order)), readings[order].clip(0) ** power])
+        basis = np.column_stack([np.ones(count), _leading_components(readings.clip(0) ** power)])
         errors = np.mean((basis @ np.linalg.lstsq(basis, lab)[0] - lab) ** 2, 0)
         spread = lab.var(0) + 1
         share = (errors[0] / spread[0] + errors[1:].sum() / spread[1:].sum()) / 2
-        return float(np.sqrt(share * len(order) / max(1, len(order) - basis.shape[1])))
+        return float(np.sqrt(share * count / max(1, count - basis.shape[1])))
 
     # The readings may be encoded or linear.
     return min(unexplained(1), unexplained(0.4))
+
+
+def _leading_components(
+    values: Float[np.ndarray, "patches channels"],
+) -> Float[np.ndarray, "patches components"]:
+    """Reduce many channels, which would fit the colours in any order, to principal components."""
+    most = max(3, len(values) // _PATCHES_TO_A_COMPONENT)
+    if values.shape[1] <= most:
+        return values
+    return np.linalg.svd(values - values.mean(0), full_matrices=False).U[:, :most]
+
+
+def _best_channel_misfit(
+    readings: Float[np.ndarray, "patches channels"], colours: Float[np.ndarray, "patches 3"]
+) -> float:
+    """Score the other way round: by how well the colours explain any one channel."""
+    basis = np.column_stack([np.ones(len(colours)), colours])
+    # The readings may be encoded or linear.
+    targets = np.hstack([readings.clip(0), readings.clip(0) ** 2.2])
+    targets = targets[:, np.ptp(targets, axis=0) > 0]
+    spare = len(basis) - basis.shape[1]
+    if not targets.size or spare < basis.shape[1]:
+        return np.inf
+    errors = np.sum((basis @ np.linalg.lstsq(basis, targets)[0] - targets) ** 2, 0) / spare
+    return _ONE_CHANNEL_WEIGHT * float(np.sqrt(np.min(errors / targets.var(0))))

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import map_coordinates, median_filter
 
 from jaxspec.capture.charts import CLIPPED_FROM
-from jaxspec.capture.preview import resizing, transform
+from jaxspec.capture.preview import resizing, shrunk, transform
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
+from jaxspec.spectra.containers import describe_channels
 
 _CELLS = 48
 _DARKEST_GAIN = 0.2
@@ -22,12 +22,13 @@ class FlatField:
 
     size: tuple[int, int]
     """The height and width of the photographs to which it applies."""
-    gain: Float[np.ndarray, "rows columns 3"]
+    gain: Float[np.ndarray, "rows columns channels"]
 
     @classmethod
-    def of(cls, card: Photograph) -> "FlatField":
-        """Smooth a photograph of a card that fills the frame."""
-        small = cv2.resize(card.pixels, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+    def of(cls, card: Photograph, channels: int | None = None) -> "FlatField":
+        """Smooth a photograph of a card that fills the frame. ``channels`` is the camera's."""
+        card = card.with_channels(channels) if channels else card.with_likely_channels()
+        small = shrunk(card.pixels, (_CELLS, _CELLS))
         small = median_filter(small / card.full_scale, (3, 3, 1), mode="nearest")
         if small.max() >= CLIPPED_FROM:
             raise InputError(f"the flat field {card.name} is clipped; take it with less exposure")
@@ -37,7 +38,12 @@ class FlatField:
 
     def into_gain(self, photo: Photograph) -> Float[np.ndarray, "3 3"]:
         """Return the map from a photograph's pixels to the cells of ``gain``."""
-        height, width, _ = photo.pixels.shape
+        height, width, count = photo.pixels.shape
+        if count != self.gain.shape[2]:
+            raise InputError(
+                f"{photo.name} has {describe_channels(count)}, but its flat field has "
+                f"{self.gain.shape[2]}; take both with the same camera"
+            )
         if (height, width) != tuple(self.size):
             raise InputError(
                 f"{photo.name} is {width}x{height}, but its flat field is "
@@ -45,7 +51,9 @@ class FlatField:
             )
         return resizing(self.gain.shape[1] / width, self.gain.shape[0] / height)
 
-    def at(self, photo: Photograph, points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n 3"]:
+    def at(
+        self, photo: Photograph, points: Float[np.ndarray, "n 2"]
+    ) -> Float[np.ndarray, "n channels"]:
         """Return the gain at pixels (x, y)."""
         cells = transform(self.into_gain(photo), points).T[::-1]
         planes = np.moveaxis(self.gain, 2, 0)

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int, Shaped, UInt8
 
 from jaxspec.capture.charts import CLIPPED_FROM
 from jaxspec.capture.flat_field import FlatField
-from jaxspec.capture.preview import resizing
+from jaxspec.capture.preview import joined, opencv_parts, resizing, shrunk
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 
@@ -34,7 +34,7 @@ class Strip:
     """Some rows of a frame. ``values[index]`` is their pixels, each view's channels in turn."""
 
     values: Float[np.ndarray, "colours channels"]
-    """In 0..1 but for the flat field. In 8-bit images, each colour that occurs is listed once."""
+    """In 0..1 but for the flat field. In 8-bit RGB, each colour that occurs is listed once."""
     index: Int[np.ndarray, "rows width"]
     clipped: Bool[np.ndarray, " colours"]
     unseen: Bool[np.ndarray, "rows width"]
@@ -47,14 +47,11 @@ class Frame:
     def __init__(
         self, views: Sequence[View], photo: Photograph, crop: Crop | None, scale: float
     ) -> None:
-        whole = (0, 0, *photo.pixels.shape[1::-1])
-        left, top, width, height = crop or whole
-        if (
-            min(left, top, width - 1, height - 1, whole[2] - left - width, whole[3] - top - height)
-            < 0
-        ):
+        rows, columns, _ = photo.pixels.shape
+        left, top, width, height = crop or (0, 0, columns, rows)
+        if not (0 <= left < left + width <= columns and 0 <= top < top + height <= rows):
             raise InputError(
-                f"--crop X,Y,WIDTH,HEIGHT must lie inside {photo.name}, of {whole[2]}x{whole[3]}"
+                f"--crop X,Y,WIDTH,HEIGHT must lie inside {photo.name}, of {columns}x{rows}"
             )
         if not 0 < scale <= 1:
             raise InputError(f"--scale must be above 0 and at most 1, not {scale}")
@@ -70,7 +67,8 @@ class Frame:
         unseen = np.zeros(size[::-1], bool)
         for source in self._sources if others else ():
             unseen |= source.unseen(top, size)
-        if not others and first.view.flat is None and stored[0].dtype == np.uint8:
+        is_rgb_bytes = stored[0].dtype == np.uint8 and stored[0].shape[2] == 3
+        if is_rgb_bytes and not others and first.view.flat is None:
             colours, index = _palette(stored[0])
             values = colours / 255
             return Strip(values, index, (values >= CLIPPED_FROM).any(1), unseen)
@@ -88,28 +86,30 @@ class _Source:
     """One view, ready to be sampled at a frame's pixels."""
 
     def __init__(self, view: View, into_first: np.ndarray, scale: float) -> None:
-        self.view, self._pixels = view, view.photo.pixels
-        height, width, _ = self._pixels.shape
+        self.view, pixels = view, view.photo.pixels
+        height, width, _ = pixels.shape
         into_photo = self._into_pixels = view.matrix @ into_first
         if scale < 1:
             # Averaged first, since sampling alone would alias.
             size = max(1, round(width * scale)), max(1, round(height * scale))
-            self._pixels = cv2.resize(self._pixels, size, interpolation=cv2.INTER_AREA)
+            pixels = shrunk(pixels, size)
             self._into_pixels = resizing(size[0] / width, size[1] / height) @ into_photo
-        if max(self._pixels.shape) > _LONGEST_SIDE:
+        if max(pixels.shape[:2]) > _LONGEST_SIDE:
             raise InputError(
                 f"{view.photo.name} is over {_LONGEST_SIDE:,} pixels a side; use --scale"
             )
+        self._parts = opencv_parts(pixels)
         self._into_unit = resizing(1 / width, 1 / height) @ into_photo
         self._into_gain = view.flat.into_gain(view.photo) @ into_photo if view.flat else into_photo
 
-    def pixels(self, top: int, size: tuple[int, int]) -> Shaped[np.ndarray, "rows width 3"]:
-        return _warp(self._pixels, self._into_pixels, top, size)
+    def pixels(self, top: int, size: tuple[int, int]) -> Shaped[np.ndarray, "rows width channels"]:
+        return _warp(self._parts, self._into_pixels, top, size)
 
-    def gain(self, top: int, size: tuple[int, int]) -> Float[np.ndarray, "rows width 3"]:
+    def gain(self, top: int, size: tuple[int, int]) -> Float[np.ndarray, "rows width channels"]:
         if self.view.flat is None:
-            return np.ones((*size[::-1], 3), np.float32)
-        return _warp(self.view.flat.gain.astype(np.float32), self._into_gain, top, size)
+            return np.ones((*size[::-1], len(self.view.photo.channels)), np.float32)
+        parts = opencv_parts(self.view.flat.gain.astype(np.float32))
+        return _warp(parts, self._into_gain, top, size)
 
     def unseen(self, top: int, size: tuple[int, int]) -> Bool[np.ndarray, "rows width"]:
         # The whole photograph as one pixel, against a background of zeros.
@@ -119,10 +119,13 @@ class _Source:
 
 
 def _warp(
-    source: np.ndarray, into_source: np.ndarray, top: int, size: tuple[int, int]
+    parts: list[np.ndarray], into_source: np.ndarray, top: int, size: tuple[int, int]
 ) -> np.ndarray:
     flags, matrix = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, into_source @ _shift(0, top)
-    return cv2.warpPerspective(source, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    border = cv2.BORDER_REPLICATE
+    return joined(
+        [cv2.warpPerspective(x, matrix, size, flags=flags, borderMode=border) for x in parts]
+    )
 
 
 def _shift(x: float, y: float) -> Float[np.ndarray, "3 3"]:

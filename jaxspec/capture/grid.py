@@ -66,7 +66,7 @@ class Grid:
             (outlines >= 0).all() and (outlines <= np.array(photo.pixels.shape[1::-1]) - 1).all()
         )
 
-    def sample(self, photo: Photograph) -> Float[np.ndarray, "patches 3"]:
+    def sample(self, photo: Photograph) -> Float[np.ndarray, "patches channels"]:
         """Return the median of each patch's inner half, in 0..1."""
         medians = [np.median(pixels, 0) for pixels in self._inner_halves(photo)]
         return np.array(medians, float) / photo.full_scale
@@ -76,7 +76,7 @@ class Grid:
         ranges = [np.ptp(np.quantile(x.mean(1), [0.1, 0.9])) for x in self._inner_halves(photo)]
         return np.array(ranges) / photo.full_scale
 
-    def _inner_halves(self, photo: Photograph) -> Iterator[Shaped[np.ndarray, "_ 3"]]:
+    def _inner_halves(self, photo: Photograph) -> Iterator[Shaped[np.ndarray, "_ channels"]]:
         if not self.fits(photo):
             height, width, _ = photo.pixels.shape
             raise InputError(f"some patches fall outside {photo.name}, which is {width}x{height}")

@@ -64,9 +64,8 @@ def _edge_strength(
 def _squares(flat: np.ndarray) -> _Squares:
     """Return the regions without edges that are roughly parallelograms of equal sides."""
     squares = []
-    for contour in cv2.findContours(flat.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[
-        0
-    ]:
+    contours, _ = cv2.findContours(flat.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    for contour in contours:
         # Outer boundaries have a negative area, and holes a positive one.
         area = -cv2.contourArea(contour, oriented=True)
         if area < _SMALLEST_SIDE**2:

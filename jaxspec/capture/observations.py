@@ -43,14 +43,29 @@ class Patches(NamedTuple):
     """Whether every photograph was read through its own greys."""
 
 
-def observe(shots: Sequence[Shot], hints: TableHints) -> list[Observation]:
-    """Read and find each chart."""
-    read = cache(read_photograph)
+def observe(
+    shots: Sequence[Shot], hints: TableHints, channels: Mapping[str, int] | None = None
+) -> list[Observation]:
+    """Read and find each chart.
+
+    ``channels`` is each camera's count, if a model says it. If not, its first photograph does.
+    """
+    counts = dict(channels or {})
+
+    @cache
+    def read(camera: str, path: Path) -> Photograph:
+        photo = read_photograph(path)
+        if camera in counts:
+            return photo.with_channels(counts[camera])
+        photo = photo.with_likely_channels()
+        counts[camera] = len(photo.channels)
+        return photo
+
     observations = []
     for shot in shots:
         reference = in_grid_order(read_table(shot.reference, *hints).spectra)
         chart = Chart.of(str(shot.reference), reference, shot.layout)
-        photos = {name: read(path) for name, path in shot.photos.items()}
+        photos = {name: read(name, path) for name, path in shot.photos.items()}
         detections = {
             name: locate(one, chart, shot.corners.get(name)) for name, one in photos.items()
         }
@@ -62,10 +77,14 @@ def describe_cameras(
     observations: Sequence[Observation], flats: Mapping[str, Path]
 ) -> dict[str, Camera]:
     """Take each camera as it was for the first chart."""
-    fields = {name: FlatField.of(read_photograph(path)) for name, path in flats.items()}
+    photos = observations[0].photos
+    fields = {
+        name: FlatField.of(read_photograph(path), len(photos[name].channels))
+        for name, path in flats.items()
+    }
     return {
         name: Camera.of(photo, _seen_in(photo, observations), fields.get(name))
-        for name, photo in observations[0].photos.items()
+        for name, photo in photos.items()
     }
 
 
@@ -101,7 +120,11 @@ def read_patches(
     )
     spectra = Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
     clipped = [np.any([s.clipped for s in one.detections.values()], 0) for one in observations]
-    pairs = Pairs(spectra, {name: np.vstack(parts) for name, parts in readings.items()})
+    pairs = Pairs(
+        spectra,
+        {name: np.vstack(parts) for name, parts in readings.items()},
+        channels={name: camera.channels for name, camera in cameras.items()},
+    )
     return Patches(pairs, np.concatenate(clipped), all(matched))
 
 

@@ -17,7 +17,19 @@ from jaxspec.spectra.containers import UNNAMED_CAMERA
 
 @dataclass(frozen=True)
 class Shot:
-    """One chart, or one panel of a chart, as each named camera saw it."""
+    """One chart, or one panel of a chart, as each named camera saw it. `Shot.of` makes one.
+
+    Attributes:
+        photos: Each camera's photograph.
+        reference: A table of the patches' measured spectra, by rows or by columns.
+        layout: The chart's rows and columns. None stands for a ColorChecker Classic or SG.
+        corners: By camera, the pixels (x, y) at the centres of the corner patches. Without them
+            the chart is searched for.
+
+    Example:
+        >>> api.Shot.of("chart.jpg", "chart.csv").photos["camera"].name
+        'chart.jpg'
+    """
 
     photos: Mapping[str, Path]
     reference: Path
@@ -32,7 +44,24 @@ class Shot:
         layout: str | Layout | None = None,
         corners: Any = None,
     ) -> "Shot":
-        """Take one photograph and its eight corner coordinates, or a mapping of each by camera."""
+        """Describe a chart's photographs. No file is read yet.
+
+        Args:
+            photo: A photograph, or one for each camera by name.
+            reference: A table of the patches' measured spectra.
+            layout: Rows and columns, such as ``"4x6"`` or ``(4, 6)``, of a chart that is no
+                ColorChecker Classic or SG.
+            corners: Eight numbers: x and y at the centre of each corner patch, going round the
+                chart. With several cameras, a mapping of these by name.
+
+        Returns:
+            The shot, for a `Plan`.
+
+        Example:
+            >>> shot = api.Shot.of({"nikon": "a.jpg", "canon": "b.jpg"}, "chart.csv", "5x7")
+            >>> list(shot.photos), shot.layout
+            (['nikon', 'canon'], (5, 7))
+        """
         photos = {name: Path(path) for name, path in _by_camera(photo).items()}
         points = {} if corners is None else _by_camera(corners, list(photos))
         if unknown := set(points) - set(photos):
@@ -47,7 +76,19 @@ class Shot:
 
 @dataclass(frozen=True)
 class Plan:
-    """The charts to fit, the charts to check against, and each camera's flat field."""
+    """The photographs from which a calibration is made.
+
+    Attributes:
+        charts: The charts to fit. Each needs a photograph by every camera.
+        checks: Other charts, on which the fitted model is scored.
+        flats: By camera, a photograph of an even white card that fills the frame.
+
+    Example:
+        >>> chart, check = api.Shot.of("sg.jpg", "sg.csv"), api.Shot.of("other.jpg", "other.csv")
+        >>> plan = api.Plan([chart], [check], flats={"camera": Path("card.jpg")})
+        >>> len(plan.charts), len(plan.checks)
+        (1, 1)
+    """
 
     charts: Sequence[Shot]
     checks: Sequence[Shot] = ()
@@ -67,7 +108,21 @@ class Plan:
 
 
 def read_plan(file: str | Path) -> Plan:
-    """Read a capture file. Its paths are relative to itself."""
+    """Read a capture file.
+
+    Args:
+        file: TOML with ``[[chart]]`` tables, and perhaps ``[[check]]`` tables and ``flat``; see
+            docs/calibration.md. Its paths are relative to itself.
+
+    Returns:
+        The plan, for `calibrate`.
+
+    Example:
+        >>> lines = ["[[chart]]", 'photo = "chart.jpg"', 'reference = "chart.csv"']
+        >>> _ = Path("capture.toml").write_text("\\n".join(lines))
+        >>> api.read_plan("capture.toml").charts[0].reference.name
+        'chart.csv'
+    """
     path = Path(file)
 
     def beside(names: Any) -> dict[str, Path]:

@@ -10,10 +10,14 @@ from jaxspec.io.photographs import Photograph
 
 _RELATIVE_COLORIMETRIC = 1
 _PROBES = 0.3 + 0.5 * np.eye(3)
+_GREY_PROBES = np.array([0.3, 0.5, 0.8])
+_SPACE_IN_HEADER = slice(16, 20)
 
 
 def colour_space(photo: Photograph) -> list[float]:
     """Return a few numbers that are the same for any two profiles of one colour space."""
+    if len(photo.channels) != 3 and (photo.profile or b"")[_SPACE_IN_HEADER] == b"GRAY":
+        return _decoded(_GREY_PROBES, photo, "gray").ravel().tolist()
     return linear_srgb(_PROBES, photo).ravel().tolist()
 
 
@@ -24,12 +28,16 @@ def linear_srgb(
 
     Colours beyond sRGB's gamut come out beyond 0..1.
     """
+    return _decoded(values, photo, "rgb")
+
+
+def _decoded(values: np.ndarray, photo: Photograph, space: str) -> Float[np.ndarray, "pixels 3"]:
     try:
         return imagecodecs.cms_transform(
             values.astype(np.float32)[:, None],
             photo.profile or imagecodecs.cms_profile("srgb"),
             srgb_profile(gamma=1.0),
-            colorspace="rgb",
+            colorspace=space,
             outcolorspace="rgb",
             intent=_RELATIVE_COLORIMETRIC,
         )[:, 0]

@@ -28,10 +28,8 @@ def draw_overlay(photo: Photograph, seen: Detection, names: Sequence[str] = ()) 
         cv2.polylines(image, [outline], True, ink, 2, cv2.LINE_AA)
         if seen.clipped[index]:
             cv2.polylines(image, [outline[[0, 2]], outline[[1, 3]]], False, ink, 2, cv2.LINE_AA)
-        label, place = (
-            names[index][:8] if names else str(index + 1),
-            (x - round(side / 2), y + round(side)),
-        )
+        label = names[index][:8] if names else str(index + 1)
+        place = x - round(side / 2), y + round(side)
         shade = _BLACK if image[y, x].mean() > 110 else _WHITE
         cv2.putText(image, label, place, cv2.FONT_HERSHEY_SIMPLEX, side / 70, shade, 1, cv2.LINE_AA)
     points = outlines.reshape(-1, 2)
