@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.datasets.scenes import Image, Scene
+from jaxspec.errors import prefix_errors
 from jaxspec.io.cameras import load_camera
 from jaxspec.spectra.containers import Wavelengths
 from jaxspec.spectra.recipes import CLEAN, Simulator, readings
@@ -29,8 +30,12 @@ class Augmentation:
         cls, settings: Mapping[str, Any], camera: Simulator, wavelengths: Wavelengths
     ) -> "Augmentation":
         """Return what a config's ``augment`` asks for, around the scenes' own camera."""
-        others = [camera.through(load_camera(name), wavelengths) for name in settings["cameras"]]
-        return cls([camera, *others], settings["exposure"], settings["noise"])
+        simulators = [camera]
+        for name in settings["cameras"]:
+            other = load_camera(name)
+            with prefix_errors(name):
+                simulators.append(camera.through(other, wavelengths))
+        return cls(simulators, settings["exposure"], settings["noise"])
 
     def __call__(
         self, scene: Scene, values: _Values, rng: np.random.Generator

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxspec.datasets.sources import SceneFiles, below, visible
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.io import images as image_files
+from jaxspec.io.images import SUFFIXES as IMAGE_SUFFIXES
 
 TRACKS = {"clean": "clean", "real_world": "realworld"}
 """Each track's setting, and the ending of its folders."""
@@ -105,7 +105,7 @@ def _contents(challenge: Challenge, root: Path) -> dict[str, dict[str, tuple[str
         if not match or not folder.is_dir():
             continue
         kind = "spectral" if match["kind"] == "spec" else match["kind"]
-        suffixes = (".mat",) if kind == "spectral" else image_files.SUFFIXES
+        suffixes = (".mat",) if kind == "spectral" else IMAGE_SUFFIXES
         for file in below(folder):
             scene = _SCENE.match(file.name)
             if scene and scene[1].upper() == challenge.prefix and file.suffix.lower() in suffixes:

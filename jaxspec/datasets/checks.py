@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxspec.datasets.scenes import Image, Scene, is_copy
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.spectra.containers import Cube, describe_bands, same_bands
+from jaxspec.spectra.containers import Cube, describe_bands, describe_channels, same_bands
 from jaxspec.spectra.recipes import PAIRED
 
 # Exposures differ by less than this; percentages, bytes and counts from 0..1 by more. Against its
@@ -33,7 +33,7 @@ def check_lit(name: str, image: Image) -> None:
 
 
 def check_pair(name: str, image: Image, cube: Cube) -> None:
-    """Refuse an image that does not show its cube, pixel for pixel and in the order R, G, B."""
+    """Refuse an image that does not show its cube, pixel for pixel, or whose RGB is reversed."""
     size = cube.values.shape[:2]
     if image.shape[:2] != size:
         fault = "transposed" if image.shape[:2] == size[::-1] else "of another size"
@@ -41,18 +41,41 @@ def check_pair(name: str, image: Image, cube: Cube) -> None:
         raise InputError(f"{name}: its image, {sizes[0]}, is {fault}; its cube is {sizes[1]}")
     step = max(1, min(size) // _COMPARED_PIXELS)
     visible = (_VISIBLE_NM[0] <= cube.wavelengths) & (cube.wavelengths <= _VISIBLE_NM[1])
-    if visible.sum() < 3:
+    is_rgb = image.shape[2] == 3
+    if is_rgb and visible.sum() < 3:
         return
-    spectra = cube.values[::step, ::step][..., visible]
+    spectra = cube.values[::step, ::step]
+    if is_rgb:
+        spectra = spectra[..., visible]
     views = [np.rot90(one, turns) for one in (image, image.swapaxes(0, 1)) for turns in range(4)]
     views = [view[::step, ::step] for view in views if view.shape == image.shape]
-    given, *others = (_correlation(view.mean(2), spectra.mean(2)) for view in views)
+    given, *others = (_likeness(view, spectra) for view in views)
     if max(others) > _LEAD + max(_RELATED, given):
         raise InputError(f"{name}: its image is transposed, turned or mirrored from its cube")
     if given < _RELATED:
         raise InputError(f"{name}: its image does not resemble its cube")
-    if _correlation(_redness(views[0]), _redness(spectra[..., ::-1])) < -_RELATED - _LEAD:
+    if (
+        is_rgb
+        and _correlation(_redness(views[0]), _redness(spectra[..., ::-1])) < -_RELATED - _LEAD
+    ):
         raise InputError(f"{name}: its image has red and blue exchanged, or its bands descend")
+
+
+def _likeness(image: np.ndarray, spectra: np.ndarray) -> float:
+    """Correlate brightness. Other channels than RGB may lie anywhere, so take the best band."""
+    if image.shape[2] == 3:
+        return _correlation(image.mean(2), spectra.mean(2))
+    channels, bands = _standardized(image), _standardized(spectra)
+    if not (channels.size and bands.size):
+        return math.nan
+    return float((channels.T @ bands).max() / len(bands))
+
+
+def _standardized(values: np.ndarray) -> np.ndarray:
+    """Return a column for each channel that varies, with a mean of 0 and a deviation of 1."""
+    columns = values.reshape(-1, values.shape[2]).astype(float)
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    return (columns - columns.mean(0)) / columns.std(0)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:
@@ -66,7 +89,7 @@ def _redness(red_first: np.ndarray) -> np.ndarray:
 
 
 def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
-    """Refuse scenes that differ in bands, scale or the kind of RGB, or that are in two splits."""
+    """Refuse scenes that differ in bands, channels, scale or encoding, or are in two splits."""
     scenes = [scene for split in splits.values() for scene in split]
     usual = np.array(Counter(tuple(scene.wavelengths) for scene in scenes).most_common(1)[0][0])
     faults = [
@@ -74,6 +97,13 @@ def check_splits(splits: Mapping[str, Sequence[Scene]]) -> None:
         f"({describe_bands(usual)})"
         for scene in scenes
         if not same_bands(scene.wavelengths, usual)
+    ]
+    count = Counter(len(scene.channels) for scene in scenes).most_common(1)[0][0]
+    faults += [
+        f"{scene.name} has an image of {describe_channels(len(scene.channels))}, where most have "
+        f"{count}"
+        for scene in scenes
+        if len(scene.channels) != count
     ]
     faults += _other_scales(scenes, lambda scene: scene.peak, _WIDEST_SCALES, "")
     if paired := [scene for scene in scenes if scene.encoding == PAIRED]:

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from jaxspec.errors import InputError
-from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.spectra.containers import Pairs, Spectra, camera_channels
 from jaxspec.spectra.simulation import studio_readings
 
 MUNSELL_BANDS = (380, 730, 10)
@@ -46,4 +46,5 @@ def photograph(
     for name, curves in cameras.items():
         rng = np.random.default_rng([seed, crc32(name.encode())])
         readings[name] = studio_readings(spectra, curves, kelvin, noise, rng)
-    return Pairs(spectra, readings, simulated=True)
+    channels = {name: camera_channels(curves) for name, curves in cameras.items()}
+    return Pairs(spectra, readings, simulated=True, channels=channels)

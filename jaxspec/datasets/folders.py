@@ -1,15 +1,17 @@
 """The scenes in a user's folder: cube files with their images, and folders of band images."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from jaxspec.datasets.sources import SPLIT_NAMES, SceneFiles, below
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.io import images as image_files
-from jaxspec.io.cubes import band_images, formats
+from jaxspec.io.cubes import band_images, formats, tiff
+from jaxspec.io.images import SUFFIXES, TIFF_SUFFIXES
 
 _IMAGE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 # What may stand beside a split's name, as in Train_Spec or rgb-test.
@@ -33,9 +35,11 @@ def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
     Unless they are to be ``paired``, a cube may have any number of images, and gets none.
     """
     files = below(root)
-    cube_files = list(filter(formats.holds_cube, files))
-    others = sorted(set(files) - set(cube_files))
-    images = [path for path in others if path.suffix.lower() in image_files.SUFFIXES]
+    arrays = list(filter(formats.holds_cube, files))
+    multichannel = _images_among(root, arrays)
+    cube_files = [path for path in arrays if path not in multichannel]
+    plain = {path for path in files if path.suffix.lower() in SUFFIXES} - set(arrays)
+    images = sorted(plain | multichannel)
     candidates = _candidates(root, cube_files, images)
     pairs = _pair(candidates) if paired else {}
     scenes = [
@@ -64,21 +68,69 @@ def _split_of(folder: Path) -> str | None:
     return None
 
 
-def _candidates(root: Path, cube_files: list[Path], images: list[Path]) -> dict[Path, list[Path]]:
-    """Find each cube's images by name: beside it, or else in a folder that holds no cubes."""
+def _images_among(root: Path, arrays: list[Path]) -> set[Path]:
+    """Find the TIFF and ``.npy`` files that could be cubes, but are the images of other cubes."""
+    possible = [path for path in arrays if path.suffix.lower() in (*TIFF_SUFFIXES, ".npy")]
+    by_stem = _by_stem(possible)
+    shape = cache(_shape)
+    pairs = [
+        (cube, image)
+        for cube in arrays
+        for image in _named_for(cube, by_stem)
+        if image != cube
+        and _shares_split(root, image, cube)
+        and 0 < math.prod(shape(image)) < math.prod(shape(cube))
+        and not _is_converted(image, cube)
+    ]
+    cubes, images = {cube for cube, _ in pairs}, {image for _, image in pairs}
+    # In a folder of nothing but images, one that has no cube is still an image.
+    homes = {cube.parent for cube in cubes - images}
+    kinds = {(one.parent, min(shape(one))) for one in images if one.parent not in homes}
+    folders = {folder for folder, _ in kinds}
+    spare = (path for path in possible if path.parent in folders)
+    return images | {path for path in spare if (path.parent, min(shape(path))) in kinds}
 
-    def split(file: Path) -> str | None:
-        return _split_of(file.parent.relative_to(root))
 
+def _shape(path: Path) -> tuple[int, ...]:
+    """Return the size of an array's axes. A damaged file is reported when it is read as a cube."""
+    try:
+        return formats.FORMATS[path.suffix.lower()].shape(path) or (0,)
+    except InputError:
+        return (0,)
+
+
+def _is_converted(file: Path, cube: Path) -> bool:
+    """Say whether a TIFF under the very name of a cube is that cube at fewer bands."""
+    is_twin = file.with_suffix("") == cube.with_suffix("")
+    return is_twin and file.suffix.lower() in TIFF_SUFFIXES and tiff.states_wavelengths(file)
+
+
+def _by_stem(images: list[Path]) -> dict[str, list[Path]]:
     by_stem = defaultdict(list)
     for image in images:
         by_stem[image.stem.lower()].append(image)
-    homes, candidates = {path.parent for path in cube_files}, {}
+    return by_stem
+
+
+def _named_for(cube: Path, by_stem: dict[str, list[Path]]) -> list[Path]:
+    stems = (cube.stem.lower() + ending for ending in _IMAGE_ENDINGS)
+    return [image for stem in stems for image in by_stem.get(stem, [])]
+
+
+def _shares_split(root: Path, image: Path, cube: Path) -> bool:
+    of_image, of_cube = (_split_of(file.parent.relative_to(root)) for file in (image, cube))
+    return of_image in (None, of_cube)
+
+
+def _candidates(root: Path, cube_files: list[Path], images: list[Path]) -> dict[Path, list[Path]]:
+    """Find each cube's images by name: beside it, or else in a folder that holds no cubes."""
+    by_stem, homes = _by_stem(images), {path.parent for path in cube_files}
+    candidates = {}
     for cube in cube_files:
-        named = [p for ending in _IMAGE_ENDINGS for p in by_stem[cube.stem.lower() + ending]]
-        candidates[cube] = [p for p in named if p.parent == cube.parent] or [
-            p for p in named if p.parent not in homes and split(p) in (None, split(cube))
-        ]
+        named = _named_for(cube, by_stem)
+        beside = [image for image in named if image.parent == cube.parent]
+        apart = [image for image in named if image.parent not in homes]
+        candidates[cube] = beside or [one for one in apart if _shares_split(root, one, cube)]
     return candidates
 
 

@@ -1,5 +1,6 @@
 """Random training patches, which depend on the seed and the step alone."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,17 +44,21 @@ class PatchSampler:
 
     def patches_per_epoch(self) -> int:
         """Count the crops that a stride of half a patch gives."""
-        return int(np.prod(-(-self._corners // max(1, self._size // 2)), axis=1).sum())
+        stride = max(1, self._size // 2)
+        return int(np.ceil(self._corners / stride).prod(1).sum())
 
     def batch(
         self, step: int
-    ) -> tuple[Float[np.ndarray, "batch size size 3"], Float[np.ndarray, "batch size size bands"]]:
+    ) -> tuple[
+        Float[np.ndarray, "batch size size channels"], Float[np.ndarray, "batch size size bands"]
+    ]:
         """Return the images and the cubes of one step."""
         rng = np.random.default_rng([self._seed, step])
         positions = self._corners.prod(1)
         chosen = rng.choice(len(positions), self._batch_size, p=positions / positions.sum())
-        shape, bands = (self._batch_size, self._size, self._size), len(self._scenes[0].wavelengths)
-        images, cubes = (np.empty((*shape, channels), np.float32) for channels in (3, bands))
+        shape, first = (self._batch_size, self._size, self._size), self._scenes[0]
+        images = np.empty((*shape, len(first.channels)), np.float32)
+        cubes = np.empty((*shape, len(first.wavelengths)), np.float32)
         if self._size == 1:
             # Thousands of single pixels, so those of one scene are taken together, as a column.
             for index in np.unique(chosen).tolist():
@@ -79,12 +84,13 @@ class PatchSampler:
 
 def sample_pixels(
     scenes: Sequence[Scene], count: int, seed: int
-) -> tuple[Float[np.ndarray, "samples 3"], Spectra]:
+) -> tuple[Float[np.ndarray, "samples channels"], Spectra]:
     """Return the readings and spectra of about ``count`` random pixels, as many from each scene."""
     rng = np.random.default_rng(seed)
     readings, spectra, names = [], [], []
+    each = math.ceil(count / len(scenes))
     for scene in scenes:
-        rows, columns = rng.integers(scene.size, size=(-(-count // len(scenes)), 2)).T
+        rows, columns = rng.integers(scene.size, size=(each, 2)).T
         image, cube = scene.open()
         readings.append(image[rows, columns])
         spectra.append(cube.values[rows, columns])

@@ -26,14 +26,16 @@ def build_simulator(settings: Mapping[str, Any], wavelengths: Wavelengths) -> Si
     return Simulator.of(wavelengths, recipe, camera, light, noise, jpeg)
 
 
-def fit_simulator(rgb: Float[np.ndarray, "samples 3"], spectra: Spectra) -> Simulator | None:
+def fit_simulator(
+    rgb: Float[np.ndarray, "samples channels"], spectra: Spectra, channels: tuple[str, ...] = ()
+) -> Simulator | None:
     """Return the linear camera that gives these readings, or None if no one camera does."""
     kept = rgb.max(1) < _CLIPPED
     values, rgb = spectra.values[kept].astype(np.float64), rgb[kept]
     # Directions in which the spectra hardly vary would be fitted to the rounding of the bytes.
     matrix = np.linalg.lstsq(values, rgb, rcond=1e-3)[0]
     fits = np.linalg.norm(values @ matrix - rgb) < _LARGEST_MISFIT * np.linalg.norm(rgb)
-    return Simulator(matrix) if fits else None
+    return Simulator(matrix, channels=channels) if fits else None
 
 
 def simulate_image(simulator: Simulator, cube: Cube, cube_hash: str) -> Image:
@@ -53,4 +55,4 @@ def rephotographed(scene: Scene, simulator: Simulator, exposure: float) -> Scene
         cube = Cube(exposure * scene.open()[1].values, scene.wavelengths)
         return simulate_image(simulator, cube, scene.cube_hash), cube
 
-    return replace(scene, open=open_scene, encoding=SIMULATED)
+    return replace(scene, open=open_scene, encoding=SIMULATED, channels=simulator.channels)

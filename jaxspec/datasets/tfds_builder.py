@@ -34,7 +34,9 @@ class SpectralScenes(tfds.core.GeneratorBasedBuilder):
             "name": tfds.features.Text(),
             "wavelengths": tfds.features.Tensor(shape=(bands,), dtype=np.float64, encoding="bytes"),
             "cube": image(bands),
-        } | ({"rgb": image(3)} if first.encoding == PAIRED else {})
+        }
+        if first.encoding == PAIRED:
+            features["rgb"] = image(first.open()[0].shape[2])
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.__doc__,

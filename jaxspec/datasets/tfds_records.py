@@ -61,12 +61,14 @@ class Record:
         cube = checked(Path(name or self.name), Stored(example["cube"], stated), hints)
         return cube.whole(), name
 
-    def read_image(self) -> Shaped[np.ndarray, "height width 3"]:
+    def read_image(self) -> Shaped[np.ndarray, "height width channels"]:
         """Return the image's stored values."""
         pixels = self.example(self.index)[str(self.image_key)]
-        if pixels.shape[2:] != (3,) or not np.isfinite(pixels).all():
-            raise InputError(f"{self.name}: {self.image_key} is not finite height x width x 3")
-        return pixels
+        if pixels.ndim not in (2, 3) or not pixels.size or not np.isfinite(pixels).all():
+            raise InputError(
+                f"{self.name}: {self.image_key} is not finite height x width x channels"
+            )
+        return np.atleast_3d(pixels)
 
 
 def find_prepared(root: Path) -> Path | None:

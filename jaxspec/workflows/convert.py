@@ -48,6 +48,14 @@ def convert(
         wavelengths: The bands, in nm, of a cube that states none.
         resample: Bands, in nm and within the file's range, to interpolate to.
         overwrite: Replace ``out``.
+
+    Returns:
+        The size and the bands of what was written, and the white that it was divided by.
+
+    Example:
+        >>> _ = Path("percent.csv").write_text("id,400,550,700\\nred,6,5,70")
+        >>> api.convert("percent.csv", "spectra.xlsx").white
+        100.0
     """
     source, out, wanted = Path(source), Path(out), as_wavelengths(resample)
     if formats.names_cube(source):

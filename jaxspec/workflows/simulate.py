@@ -14,6 +14,7 @@ from jaxspec.datasets.simulated import build_simulator, noise_source
 from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
 from jaxspec.io import images
+from jaxspec.io.cameras import load_camera
 from jaxspec.io.cubes.reading import Hints, open_cube
 from jaxspec.io.tables.reading import read_table
 from jaxspec.io.tables.writing import WITH_READINGS, check_out, write_pairs
@@ -21,6 +22,7 @@ from jaxspec.runs.atomic import atomic_path, check_replaceable
 from jaxspec.runs.progress import progress
 from jaxspec.runs.workdir import as_paths
 from jaxspec.spectra.containers import (
+    RGB,
     UNNAMED_CAMERA,
     Bands,
     Cube,
@@ -39,7 +41,22 @@ _JPEG = (".jpg", ".jpeg")
 
 @dataclass(frozen=True)
 class Simulation:
-    """How to photograph. docs/scenes.md explains each field."""
+    """How to photograph spectra; see docs/scenes.md.
+
+    Attributes:
+        recipe: ``ntire2020_clean``, ``ntire2020_real_world`` or ``ntire2022``.
+        camera: A built-in camera's name, a file of sensitivities, or several joined by ``+``. By
+            default it is the recipe's own.
+        illuminant: A CIE illuminant's name or a lamp's file, by which reflectances are lit.
+        noise: The standard deviation of further Gaussian noise, where white is 1.
+        jpeg: A JPEG quality, or 0 for none. By default it is the recipe's own.
+        gain: Multiplies the exposure.
+        seed: The noise depends on this and on the spectra alone.
+
+    Example:
+        >>> api.Simulation(camera="nikon_5100+canon_5d_mark_ii", noise=0.002).channels()
+        ('C1', 'C2', 'C3', 'C4', 'C5', 'C6')
+    """
 
     recipe: str = CLEAN
     camera: str | Path | None = None
@@ -48,6 +65,10 @@ class Simulation:
     jpeg: int | None = None
     gain: float = 1.0
     seed: int = 0
+
+    def channels(self) -> tuple[str, ...]:
+        """Return the names of the camera's channels."""
+        return load_camera(self.camera).names if self.camera else RGB
 
     def simulator(self, wavelengths: Wavelengths) -> Simulator:
         """Return the camera for spectra with these bands."""
@@ -59,8 +80,21 @@ class Simulation:
 
 def simulate(
     source: Cube | Spectra, simulation: Simulation | None = None
-) -> UInt8[np.ndarray, "... 3"]:
-    """Return the bytes of a cube's image, or of each spectrum's reading."""
+) -> UInt8[np.ndarray, "... channels"]:
+    """Photograph a cube or some spectra, in memory.
+
+    Args:
+        source: Values in about 0..1.
+        simulation: How to photograph them; by default as NTIRE 2020's Clean track did.
+
+    Returns:
+        Linear bytes, with no gamma: height x width x channels, or samples x channels.
+
+    Example:
+        >>> grey = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
+        >>> api.simulate(grey)[0, 0].tolist()
+        [127, 127, 127]
+    """
     check_unit_range(source.values, "the spectra")
     simulation = simulation or Simulation()
     simulator = simulation.simulator(source.wavelengths)
@@ -82,10 +116,30 @@ def simulate_table(
     condition: str | None = None,
     overwrite: bool = False,
 ) -> Pairs:
-    """Write a pairs table: the spectra of ``table``, with their readings in 0..255."""
+    """Write a pairs table: the spectra of a table, with their simulated readings in 0..255.
+
+    Args:
+        table: A table of spectra.
+        out: The table to write, in a format that holds readings.
+        simulation: How to photograph the spectra. It can have no mosaic and no JPEG.
+        white: The stored value that stands for a reflectance of 1, where that is in doubt.
+        condition: Which of the table's measurement conditions or sheets.
+        overwrite: Replace ``out``.
+
+    Returns:
+        The pairs that were written.
+
+    Example:
+        >>> _ = Path("grey.csv").write_text("id,400,500,600,700\\ngrey,0.5,0.5,0.5,0.5")
+        >>> pairs = api.simulate_table("grey.csv", "grey_pairs.csv", api.Simulation())
+        >>> pairs.readings["camera"].tolist()
+        [[127.0, 127.0, 127.0]]
+    """
     check_out(Path(out), Path(table), overwrite, WITH_READINGS)
     spectra = read_table(Path(table), white, condition).spectra
-    pairs = Pairs(spectra, {UNNAMED_CAMERA: simulate(spectra, simulation).astype(float)}, True)
+    readings = {UNNAMED_CAMERA: simulate(spectra, simulation).astype(float)}
+    channels = {UNNAMED_CAMERA: simulation.channels()}
+    pairs = Pairs(spectra, readings, simulated=True, channels=channels)
     write_pairs(Path(out), pairs)
     return pairs
 
@@ -98,14 +152,34 @@ def simulate_pictures(
     wavelengths: Bands | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write the image of one cube as ``out``, or those of any cubes and folders inside it."""
+    """Write the simulated images of cubes.
+
+    Args:
+        cubes: Cube files, or folders that are searched for them.
+        out: A folder, or for one cube an image's file. In a folder the images are JPEG if the
+            recipe compresses them, TIFF if their channels are not R, G and B, and otherwise PNG.
+        simulation: How to photograph the cubes.
+        white: The stored value that stands for 1; by default 1, or an integer type's largest.
+        wavelengths: The bands, in nm, of cubes that state none; by default 400-700 by 10.
+        overwrite: Replace images that exist, unless they lie among the inputs.
+
+    Returns:
+        The files that were written.
+
+    Example:
+        >>> np.save("scene.npy", np.full((4, 6, 31), 0.5))
+        >>> [path.name for path in api.simulate_pictures("scene.npy", "images", api.Simulation())]
+        ['scene.png']
+    """
     inputs, out = as_paths(cubes), Path(out)
     compressed = (
         simulation.jpeg if simulation.jpeg is not None else RECIPES[simulation.recipe].quality
     )
-    targets = _name_images(inputs, out, ".jpg" if compressed else ".png")
+    channels = simulation.channels()
+    lossless = ".png" if channels == RGB else ".tif"
+    targets = _name_images(inputs, out, ".jpg" if compressed else lossless)
     if out.suffix.lower() in _JPEG and not compressed:
-        raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a .png")
+        raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a {lossless}")
     for target in targets:
         # They may be the scenes' real photographs, and the user never typed their names.
         if target.exists() and any(
@@ -133,7 +207,8 @@ def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
         plain = simulate(cube, replace(simulation, jpeg=0))
         content = simulation.simulator(cube.wavelengths).compress(plain)
     else:
-        content = images.encode_image(simulate(cube, simulation), target.suffix)
+        pixels = simulate(cube, simulation)
+        content = images.encode_image(pixels, target.suffix, simulation.channels())
     with atomic_path(target) as temporary:
         temporary.write_bytes(content)
 

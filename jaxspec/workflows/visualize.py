@@ -1,4 +1,4 @@
-"""Look at a cube: as an image under some light, or as a page to explore."""
+"""Visualize a cube: as an image under some light, or as a page to explore."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,6 +38,14 @@ def render(
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
         wavelengths: The bands, in nm, of a file that states none.
         overwrite: Replace ``out``.
+
+    Returns:
+        Height x width x 3 bytes, or height x width for one wavelength.
+
+    Example:
+        >>> grey = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
+        >>> api.render(grey, "A", out="tungsten.png").shape
+        (4, 6, 3)
     """
     if out is not None:
         _check_out(Path(out), cube, images.SUFFIXES, overwrite)
@@ -62,7 +70,19 @@ def view(
 ) -> None:
     """Write one HTML page, under 30 MB, in which to explore a cube.
 
-    ``illuminants`` are further names or lamp files for its menu. The rest is as in `render`.
+    Args:
+        cube: A cube or its file.
+        out: The ``.html`` file to write.
+        illuminants: Further CIE illuminants' names, or lamps' files, for the page's menu.
+        white: The stored value that stands for 1; by default 1, or an integer type's largest.
+        wavelengths: The bands, in nm, of a file that states none.
+        overwrite: Replace ``out``.
+
+    Example:
+        >>> grey = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
+        >>> api.view(grey, "grey.html", illuminants=["F11"])
+        >>> Path("grey.html").exists()
+        True
     """
     _check_out(Path(out), cube, (".html", ".htm"), overwrite)
     names: list[str | Path] = [*viewer.LIGHTS, *as_paths(illuminants)]
