@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Machine, Row, agreement, best_seconds, isolated, verdict
 from jaxspec.networks.flops import count_flops
-from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve
 from jaxspec.regression.mlp import Weights, nguyen_widrow

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.regression import mlp
-from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.readings import Examples, encode, root
 from jaxspec.regression.scaling import Scaling

@@ -18,7 +18,7 @@ from jaxspec.regression.solver import (
     State,
     Stop,
     Trial,
-    each_lane,
+    over_batch,
     select,
     squared_error,
 )
@@ -27,8 +27,8 @@ Vector = Float[Array, " unknowns"]
 Scalar = Float[Array, ""]
 Objective = Callable[[Vector], Scalar]
 
-# These steps are so cheap that choosing lanes anew after each would cost as much.
-_TRIALS_A_ROUND = 16
+# These steps are so cheap that choosing the batch anew after each would cost as much.
+_TRIALS_PER_STEP = 16
 _LARGEST_SCALE = 1e15
 
 
@@ -49,13 +49,13 @@ class FirstOrder(Solver):
         error, gradient = jax.value_and_grad(objective)(point)
         return error, self.first_memory(gradient)
 
-    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
+    def step(self, batch: State, training: Samples, validation: Samples) -> State:
         def goes_on(state: State) -> Array:
-            in_time = (state.trials - lanes.trials).max() < _TRIALS_A_ROUND
+            in_time = (state.trials - batch.trials).max() < _TRIALS_PER_STEP
             return in_time & jnp.any(state.stop == Stop.RUNNING.value)
 
-        advance = each_lane(self._try, lanes)
-        return lax.while_loop(goes_on, lambda state: advance(state, training, validation), lanes)
+        advance = over_batch(self._try, batch)
+        return lax.while_loop(goes_on, lambda state: advance(state, training, validation), batch)
 
     def elements(self, sizes: tuple[int, ...], samples: int) -> int:
         return sum(sizes) * samples
@@ -63,10 +63,10 @@ class FirstOrder(Solver):
     def _try(self, state: State, training: Samples, validation: Samples) -> State:
         point, unravel, objective = _flattened(state.weights, training)
         trial = self.try_step(objective, point, state.error, state.memory)
-        return self.settle(state, trial._replace(weights=unravel(trial.weights)), validation)
+        return self.apply_trial(state, trial._replace(weights=unravel(trial.weights)), validation)
 
 
-class _Conjugate(NamedTuple):
+class _ConjugateState(NamedTuple):
     r: Vector
     """Minus the gradient."""
     p: Vector
@@ -89,13 +89,14 @@ class ScaledConjugateGradient(FirstOrder):
     scale: float = 5e-7
     """Lambda's first value."""
 
-    def first_memory(self, gradient: Vector) -> _Conjugate:
+    def first_memory(self, gradient: Vector) -> _ConjugateState:
         scale = jnp.asarray(self.scale, gradient.dtype)
-        return _Conjugate(-gradient, -gradient, scale, jnp.zeros((), jnp.int32))
+        return _ConjugateState(-gradient, -gradient, scale, jnp.zeros((), jnp.int32))
 
     def try_step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
         r, p, scale, steps = memory
-        squared_length, mu = p @ p, p @ r
+        squared_length = p @ p
+        mu = p @ r
         sigma = self.sigma * lax.rsqrt(squared_length)
         curvature = p @ (jax.grad(objective)(point + sigma * p) + r) / sigma
         indefinite = curvature + scale * squared_length <= 0
@@ -117,13 +118,13 @@ class ScaledConjugateGradient(FirstOrder):
 
         restart = (steps + 1) % len(point) == 0
         beta = jnp.where(restart, 0, gradient @ (gradient + r) / mu)
-        onwards = _Conjugate(-gradient, beta * p - gradient, scale, steps + 1)
+        onwards = _ConjugateState(-gradient, beta * p - gradient, scale, steps + 1)
         memory = select(accepted, onwards, memory._replace(scale=scale))
         stuck = ~(scale < _LARGEST_SCALE)
         return Trial(moved, new_error, memory, accepted, jnp.linalg.norm(r), stuck)
 
 
-class _Descent(NamedTuple):
+class _MomentumState(NamedTuple):
     gradient: Vector
     velocity: Vector
     rate: Scalar
@@ -141,8 +142,10 @@ class GradientDescent(FirstOrder):
     rate_decrease: float = 0.7
     largest_rise: float = 1.04
 
-    def first_memory(self, gradient: Vector) -> _Descent:
-        return _Descent(gradient, jnp.zeros_like(gradient), jnp.asarray(self.rate, gradient.dtype))
+    def first_memory(self, gradient: Vector) -> _MomentumState:
+        return _MomentumState(
+            gradient, jnp.zeros_like(gradient), jnp.asarray(self.rate, gradient.dtype)
+        )
 
     def try_step(self, objective: Objective, point: Vector, error: Scalar, memory: Any) -> Trial:
         gradient, velocity, rate = memory
@@ -155,8 +158,8 @@ class GradientDescent(FirstOrder):
             factor = jnp.where(new_error < error, self.rate_increase, 1)
             rate *= jnp.where(accepted, factor, self.rate_decrease)
             stuck = rate < 1 / _LARGEST_SCALE
-        undone = _Descent(gradient, jnp.zeros_like(velocity), rate)
-        memory = select(accepted, _Descent(new_gradient, velocity, rate), undone)
+        undone = _MomentumState(gradient, jnp.zeros_like(velocity), rate)
+        memory = select(accepted, _MomentumState(new_gradient, velocity, rate), undone)
         return Trial(
             point + velocity, new_error, memory, accepted, jnp.linalg.norm(gradient), stuck
         )

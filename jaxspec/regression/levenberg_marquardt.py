@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxspec.regression.lm_step import Linearization, linearize, solve
 from jaxspec.regression.mlp import Weights, coefficient_count
-from jaxspec.regression.solver import Samples, Solver, State, Trial, each_lane, squared_error
+from jaxspec.regression.solver import Samples, Solver, State, Trial, over_batch, squared_error
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class LevenbergMarquardt(Solver):
         error = squared_error(weights, training)
         return error, jnp.full_like(error, self.mu)
 
-    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
-        # A rejected step leaves the sums as they were, so they serve until a lane moves.
-        sums = each_lane(linearize, lanes)(lanes.weights, *training)
+    def step(self, batch: State, training: Samples, validation: Samples) -> State:
+        # A rejected step leaves the sums as they were, so they serve until a network moves.
+        sums = over_batch(linearize, batch)(batch.weights, *training)
         return lax.while_loop(
-            lambda state: jnp.all((state.epochs == lanes.epochs) & (state.stop == lanes.stop)),
-            lambda state: each_lane(self._try, lanes)(state, sums, training, validation),
-            lanes,
+            lambda state: jnp.all((state.epochs == batch.epochs) & (state.stop == batch.stop)),
+            lambda state: over_batch(self._try, batch)(state, sums, training, validation),
+            batch,
         )
 
     def elements(self, sizes: tuple[int, ...], samples: int) -> int:
@@ -50,4 +50,4 @@ class LevenbergMarquardt(Solver):
         mu = state.memory * jnp.where(accepted, self.mu_decrease, self.mu_increase)
         mu = jnp.maximum(mu, self.mu_min)
         trial = Trial(weights, error, mu, accepted, sums.gradient_norm(), mu > self.mu_max)
-        return self.settle(state, trial, validation)
+        return self.apply_trial(state, trial, validation)

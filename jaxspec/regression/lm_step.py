@@ -23,15 +23,18 @@ products vectorise. Each optimization barrier keeps apart two passes that XLA wo
 scalar loop.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_batching import sequential_vmap
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
-from jaxspec.regression.cholesky import inverse_factor, solve_damped
 from jaxspec.regression.mlp import Weights, layer_inputs
+from jaxspec.runs.devices import on_cpu
 
 
 class FirstLayer(NamedTuple):
@@ -75,7 +78,10 @@ def linearize(
 
     first = None
     if len(weights) == 3:
-        x1, w2, d1, size = inputs[0], weights[1][:-1], 1 - a[:-1] ** 2, weights[0].size
+        x1 = inputs[0]
+        w2 = weights[1][:-1]
+        d1 = 1 - a[:-1] ** 2
+        size = weights[0].size
         # B[k,j,n] = d[k,n] w2[j,k] d1[j,n] is not formed: its constant factor joins the weights.
         dmb = jnp.tensordot((w @ w.T)[:, None, :] * w2[None], d, 1) * _outer(d, d1)
         dmb = lax.optimization_barrier(dmb)
@@ -101,11 +107,12 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
     """Return the step at damping ``mu``. It is NaN where rounding defeats Cholesky."""
     w = weights[-1][:-1]
     m = w @ w.T
-    l_inverse = inverse_factor(sums.hh, mu)
+    l_inverse = _inverse_factor(sums.hh, mu)
     v = l_inverse @ sums.hr
     vw = v @ w.T
     c = jnp.tensordot(l_inverse, sums.hz, 1)
-    (neurons, inputs), size = sums.descent.shape, sums.descent.size
+    neurons, inputs = sums.descent.shape
+    size = neurons * inputs
     flat = c.reshape(-1, size)
     s = (sums.zz - flat.T @ flat).reshape(neurons, inputs, size)
     spread = lax.optimization_barrier(jnp.repeat(m, inputs, 1))
@@ -120,7 +127,7 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
         rows.insert(0, jnp.hstack([s1, coupling]))
         g = jnp.concatenate([sums.first.descent - jnp.einsum("qkp,qk->p", c1, vw), g])
 
-    d = solve_damped(rows, mu, g)
+    d = _solve_damped(rows, mu, g)
     d_last = d[-size:].reshape(sums.descent.shape)
     hidden = [d_last.T]
     shift = jnp.einsum("qka,ka->qk", c, d_last)
@@ -143,7 +150,8 @@ def _sum_samples(u: Float[Array, "*left n"], v: Float[Array, "*right n"]) -> Flo
 
 def _kronecker_gram(d: Float[Array, "k n"], a: Float[Array, "a n"]) -> Float[Array, "ka ka"]:
     """Return ``sum_n d[k,n] a[a,n] d[l,n] a[b,n]`` from its distinct quarter, k <= l and a <= b."""
-    (dd, d_pair), (aa, a_pair) = _pair_products(d), _pair_products(a)
+    dd, d_pair = _pair_products(d)
+    aa, a_pair = _pair_products(a)
     blocks = lax.optimization_barrier(_sum_samples(dd, aa)[:, a_pair])
     # Whole rows by one index, which is the only gather that XLA copies in runs.
     rows = d_pair[:, None, :] * len(a) + np.arange(len(a), dtype=np.int32)[None, :, None]
@@ -156,3 +164,47 @@ def _pair_products(u: Float[Array, "i n"]) -> tuple[Float[Array, "pairs n"], np.
     place = np.empty((len(u), len(u)), np.int32)
     place[i, j] = place[j, i] = np.arange(len(i))
     return u[i] * u[j], place
+
+
+def _inverse_factor(matrix: Float[Array, "n n"], mu: Float[Array, ""]) -> Float[Array, "n n"]:
+    """Return ``L^-1``, where ``L L' = matrix + mu I``."""
+
+    def invert(damped: Array) -> Array:
+        identity = jnp.eye(len(damped), dtype=damped.dtype)
+        return solve_triangular(_factor(damped), identity, lower=True)
+
+    return _one_at_a_time(invert)(matrix + mu * jnp.eye(len(matrix), dtype=matrix.dtype))
+
+
+def _solve_damped(
+    rows: Sequence[Float[Array, "_ _"]], mu: Float[Array, ""], b: Float[Array, " n"]
+) -> Float[Array, " n"]:
+    """Return ``(matrix + mu I)^-1 b``, or NaN if rounding has made the sum indefinite.
+
+    ``rows`` are the matrix in bands from the top, each without the columns left of the diagonal.
+    """
+    n = len(b)
+    diagonal = np.arange(n)
+    # With b as a last column, the factorisation yields L^-1 b too. The corner only has to be large.
+    matrix = jnp.full((n + 1, n + 1), jnp.finfo(b.dtype).max / 2)
+    for band in lax.optimization_barrier(rows):
+        matrix = lax.dynamic_update_slice(matrix, band, (n - band.shape[1],) * 2)
+    matrix = matrix.at[:n, n].set(b).at[diagonal, diagonal].add(mu)
+
+    def solve(bordered: Array) -> Array:
+        factor = _factor(bordered)
+        half = factor[n].at[n].set(0)
+        return solve_triangular(factor, half, lower=True, trans="T")[:n]
+
+    return _one_at_a_time(solve)(matrix)
+
+
+def _factor(symmetric: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    # LAPACK is column-major, so the transpose spares a copy.
+    return lax.linalg.cholesky(symmetric.T, symmetrize_input=False)
+
+
+def _one_at_a_time(function: Callable[..., Array]) -> Callable[..., Array]:
+    # A batched LAPACK call blocks a thread of XLA's pool while it waits for the others. With such
+    # a call on every thread, as when each core trains a cell, the process hangs for good.
+    return sequential_vmap(function) if on_cpu() else function

@@ -77,7 +77,7 @@ class Solver(ABC):
         """Return one network's error and memory before its first step."""
 
     @abstractmethod
-    def step(self, lanes: State, training: Samples, validation: Samples) -> State:
+    def step(self, batch: State, training: Samples, validation: Samples) -> State:
         """Advance some networks together, until at least one has moved or stopped."""
 
     @abstractmethod
@@ -87,16 +87,25 @@ class Solver(ABC):
     def start(self, weights: Weights, training: Samples, validation: Samples) -> State:
         """Return one network's state before its first step."""
         zero = jnp.zeros((), jnp.int32)
-        best = weights, squared_error(weights, validation)
-        return State(weights, *self.prepare(weights, training), *best, zero, zero, zero, zero)
+        validation_error = squared_error(weights, validation)
+        error, memory = self.prepare(weights, training)
+        return State(
+            weights=weights,
+            error=error,
+            memory=memory,
+            best_weights=weights,
+            best_error=validation_error,
+            epochs=zero,
+            trials=zero,
+            stale_epochs=zero,
+            stop=zero,
+        )
 
-    def settle(self, state: State, trial: Trial, validation: Samples) -> State:
+    def apply_trial(self, state: State, trial: Trial, validation: Samples) -> State:
         """Take or drop one network's trial, and see whether it must stop."""
         flat = trial.gradient_norm < self.min_gradient
-        accepted, validation_error = (
-            trial.accepted & ~flat,
-            squared_error(trial.weights, validation),
-        )
+        accepted = trial.accepted & ~flat
+        validation_error = squared_error(trial.weights, validation)
         improved = accepted & (validation_error < state.best_error)
         epochs = jnp.where(accepted, state.epochs + 1, state.epochs)
         stale = jnp.where(improved, 0, state.stale_epochs + epochs - state.epochs)
@@ -130,11 +139,11 @@ def select(condition: Bool[Array, ""], new: Any, old: Any) -> Any:
     return jax.tree.map(partial(jnp.where, condition), new, old)
 
 
-def each_lane(function: Callable[..., Any], lanes: State) -> Callable[..., Any]:
-    """Do as `jax.vmap`, which over a single lane would make XLA copy the operands of products."""
+def over_batch(function: Callable[..., Any], batch: State) -> Callable[..., Any]:
+    """Do as `jax.vmap`, which over a batch of one would make XLA copy the operands of products."""
 
     def on_the_only_one(*arguments: Any) -> Any:
         result = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
         return jax.tree.map(lambda leaf: leaf[None], result)
 
-    return jax.vmap(function) if len(lanes.stop) > 1 else on_the_only_one
+    return jax.vmap(function) if len(batch.stop) > 1 else on_the_only_one

@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.regression import mlp
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.regression.ensemble import Networks
 from jaxspec.regression.kernel import fit_kernel
-from jaxspec.regression.lanes import train_networks
 from jaxspec.regression.methods import Regressor
 from jaxspec.regression.polynomial import fit_polynomial
 from jaxspec.regression.readings import Examples, group_duplicates, linearization

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen
 
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.regression.first_order import GradientDescent, ScaledConjugateGradient
-from jaxspec.regression.lanes import train_networks
 from jaxspec.regression.solver import Stop
 from tests.regression.problems import member, problems, relative_distance
 
@@ -101,7 +101,7 @@ def test_an_adaptive_rate_recovers_from_a_bad_start(quadratic, rate):
 @pytest.mark.parametrize("kind", [ScaledConjugateGradient, GradientDescent])
 def test_networks_in_lanes_train_as_they_do_alone(kind):
     batch, solver = problems(3, (3, 5, 4)), kind(max_epochs=20, patience=20)
-    together, apart = (train_networks(*batch, solver, lanes) for lanes in (2, 1))
+    together, apart = (train_networks(*batch, solver, batch_size) for batch_size in (2, 1))
     assert together.stop.tolist() == [Stop.EPOCHS] * 3
     assert relative_distance(together.best_weights, apart.best_weights) < 1e-6
     start = solver.prepare(*member(batch[:2], 0))[0]

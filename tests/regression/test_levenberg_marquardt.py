@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxspec.regression import mlp
-from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.lm_step import linearize, solve
 from jaxspec.regression.solver import Stop
@@ -31,27 +31,27 @@ def test_the_step_equals_the_dense_step(sizes):
 @pytest.mark.parametrize("sizes", [(3, 8, 6), (3, 5, 7, 6)])
 def test_five_steps_in_a_batch_match_five_steps_alone(sizes):
     batch, rules = problems(5, sizes), LevenbergMarquardt(max_epochs=5)
-    together = train_networks(*batch, rules, lanes=3)
+    together = train_networks(*batch, rules, batch_size=3)
     assert together.epochs.tolist() == [5] * 5
-    assert len(set(together.trials.tolist())) > 1, "the lanes should not move in lockstep"
+    assert len(set(together.trials.tolist())) > 1, "the networks should not move in lockstep"
     for index in range(5):
         alone = member(train_networks(*member(batch, np.s_[index : index + 1]), rules), 0)
         assert relative_distance(member(together.weights, index), alone.weights) < 1e-6
         assert together.trials[index] == alone.trials
 
 
-@pytest.mark.parametrize("lanes", [1, 2])
-def test_threads_change_no_bit(lanes):
+@pytest.mark.parametrize("batch_size", [1, 2])
+def test_threads_change_no_bit(batch_size):
     batch = jax.tree.map(lambda x: x.astype(jnp.float32), problems(5, (3, 8, 6)))
     one, three = (
-        train_networks(*batch, LevenbergMarquardt(), lanes, threads) for threads in (1, 3)
+        train_networks(*batch, LevenbergMarquardt(), batch_size, threads) for threads in (1, 3)
     )
     jax.tree.map(np.testing.assert_array_equal, one, three)
 
 
 def test_whole_runs_match_a_plain_loop_over_the_dense_step():
     batch = problems(3, (2, 6, 3), noise=0.3)
-    state = train_networks(*batch, LevenbergMarquardt(), lanes=2)
+    state = train_networks(*batch, LevenbergMarquardt(), batch_size=2)
     assert state.stop.tolist() == [Stop.VALIDATION] * 3
 
     @jax.jit

@@ -15,7 +15,7 @@ import pytest
 
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores
-from jaxspec.regression.lanes import train_networks
+from jaxspec.regression.batched_training import train_networks
 from jaxspec.runs.configs import load_config
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Pairs, Spectra
