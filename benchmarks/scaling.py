@@ -46,11 +46,11 @@ def _time_cell(repeats: int, copies: int) -> tuple[float, int]:
     values = np.tile(chips.spectra.values, (copies, 1))
     spectra = Spectra(values, chips.spectra.wavelengths, chips.spectra.names * copies)
     pairs = Pairs(spectra, {"nikon": np.tile(chips.readings["nikon_5100"], (copies, 1))})
-    cell = Cell("nikon", len(values) // 2, "lm", 12, 24)
+    cell = Cell("nikon", len(values) // 2, "lm", 12, 24, inputs=3)
     copied = replace(data, pairs=pairs, groups=np.arange(len(values)))
     clock, started = CompileClock(), time.perf_counter()
     with threadpool_limits(1, "blas"):
-        score_fits(next(fit_cell(cell, copied, Protocol.of(config))), spectra)
+        score_fits(next(fit_cell(cell, copied, Protocol.of(config), range(repeats), {})), spectra)
     return time.perf_counter() - started - clock.seconds, peak_bytes()
 
 

@@ -5,6 +5,7 @@
     jaxspec grid --config configs/munsell.py:paper --dry-run   for a GPU or a cluster
     jaxspec report runs/munsell-study
 
+A workdir takes more repeats, shapes, cameras, methods or learning sets, and fits only what is new.
 docs/chips.md explains the protocol, and docs/results.md has the scores to expect.
 """
 
@@ -33,6 +34,7 @@ def _default() -> ConfigDict:
     config.learning_percents = (50,)
     config.learning_sizes = ()  # Numbers of samples, to take the place of the percents.
     # Of lm, scg, gd, polynomial, kernel and ensemble, which is the mean of lm's repeats.
+    # Also any other calibration method, such as wiener or one that you register.
     config.methods = ("lm", "polynomial", "kernel", "ensemble")
     config.hidden = ((12,), (18,), (24,), (12, 12), (12, 24))
 
@@ -56,7 +58,7 @@ def _default() -> ConfigDict:
     config.profile.study = ""
     config.profile.reach = 6  # Neurons to each side of a centre.
 
-    # For the report and the profile. These alone may change once a grid has started.
+    # For the report and the profile. These may change at any time.
     config.analysis = ConfigDict()
     config.analysis.narrowest = (4, 4, 7)  # Least width of two layers, for 1, 2 and 3 cameras.
     config.analysis.criterion = "ciede2000_a"  # Or _d50, _d65, _f2, or "mse".

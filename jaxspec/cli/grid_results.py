@@ -7,9 +7,9 @@ import pandas as pd
 from jaxspec.cli.columns import align
 from jaxspec.runs.devices import core_count
 from jaxspec.runs.progress import duration
-from jaxspec.study.cells import CELL_COLUMNS, DATA_COLUMNS, Cell
+from jaxspec.study.cells import DATA_COLUMNS, model_name
 from jaxspec.study.ranking import choose_models, rank_cells
-from jaxspec.workflows.grid import GridPlan
+from jaxspec.workflows.grid import GridPlan, counted
 
 _SHOWN = 8
 # With more choices of data than this, only the chosen models are shown.
@@ -19,33 +19,26 @@ _HEADER = ["", "coefficients", "iterations", "validation", "test", "independent"
 
 def format_estimate(plan: GridPlan, left: GridPlan) -> str:
     """Return the time that what is left of a plan would take."""
-    cores, done = min(core_count(), max(1, len(left.cells))), len(plan.cells) - len(left.cells)
-    return (
-        f"estimated time: {duration(left.core_seconds() / cores)} on {cores} CPU "
-        f"core{'s' * (cores > 1)}{f', with {done:,} of the cells finished' if done else ''}"
+    cores = min(core_count(), max(1, len(left.cells)))
+    estimate = (
+        f"estimated time: {duration(left.core_seconds() / cores)} on {counted(cores, 'CPU core')}"
     )
+    if left.fits == plan.fits:
+        return estimate
+    if finished := len(plan.cells) - len(left.cells):
+        estimate += f", with {finished:,} of the cells finished"
+    return f"left to fit: {left.describe_models()}\n{estimate}"
 
 
 def format_results(results: pd.DataFrame) -> str:
     """Return the best models for each choice of cameras and learning set."""
     label = ", simulated readings" if results["simulated"].any() else ""
-    data, chosen = results[DATA_COLUMNS].drop_duplicates(), choose_models(results)
-    if len(data) > _MOST_RANKINGS:
-        errors = chosen.pivot(index=DATA_COLUMNS, columns="method", values="mse_independent")
-        rows = [[f"{c}, {size}", *map(_error, row)] for (c, size), row in errors.iterrows()]
-        title = f"Independent MSE x 1e4 of the models chosen on validation{label}"
-        return f"{title}\n{align([['cameras, learning set', *errors.columns], *rows])}"
-    ranked = rank_cells(results.dropna(subset="mse_test")).groupby(DATA_COLUMNS)
-    repeats = results["repeat"].nunique()
-    blocks = [f"MSE x 1e4. Ranked rows are means of {repeats} repeats, by validation error."]
-    for key in data.itertuples(index=False, name=None):
-        cells = ranked.get_group(key).head(_SHOWN).itertuples() if key in ranked.indices else ()
-        rows = [_row(f"{rank}. {_name(cell)}", cell) for rank, cell in enumerate(cells, 1)]
-        models = list(chosen.groupby(DATA_COLUMNS).get_group(key).itertuples())
-        rows += [_row(f"chosen: {_name(model)}", model) for model in models]
-        blocks.append(f"{key[0]}, learning set of {key[1]}{label}\n{align([_HEADER, *rows])}")
-    blocks.append(f"Each cell's best model is a folder in the workdir, such as {models[0].model}")
-    return "\n\n".join(blocks)
+    chosen = choose_models(results)
+    if len(results[DATA_COLUMNS].drop_duplicates()) > _MOST_RANKINGS:
+        blocks = [_summary(chosen, label)]
+    else:
+        blocks = _rankings(results, chosen, label)
+    return "\n\n".join([*blocks, _model_hint(chosen)])
 
 
 def format_verdicts(verdicts: pd.DataFrame) -> str:
@@ -62,8 +55,40 @@ def format_verdicts(verdicts: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _name(row: Any) -> str:
-    return Cell(*(getattr(row, column) for column in CELL_COLUMNS)).name
+def _summary(chosen: pd.DataFrame, label: str) -> str:
+    errors = chosen.pivot(index=DATA_COLUMNS, columns="method", values="mse_independent")
+    rows = [[f"{cameras}, {size}", *map(_error, row)] for (cameras, size), row in errors.iterrows()]
+    title = f"Independent MSE x 1e4 of the models chosen on validation{label}"
+    return f"{title}\n{align([['cameras, learning set', *errors.columns], *rows])}"
+
+
+def _rankings(results: pd.DataFrame, chosen: pd.DataFrame, label: str) -> list[str]:
+    ranked = rank_cells(results.dropna(subset="mse_test"))
+    repeats = counted(results["repeat"].nunique(), "repeat")
+    blocks = [f"MSE x 1e4. Ranked rows are means of {repeats}, by validation error."]
+    for cameras, size in results[DATA_COLUMNS].drop_duplicates().itertuples(index=False):
+        cells, models = (
+            table[(table.cameras == cameras) & (table.learning_size == size)]
+            for table in (ranked, chosen)
+        )
+        best = enumerate(cells.head(_SHOWN).itertuples(), 1)
+        rows = [_row(f"{rank}. {model_name(cell)}", cell) for rank, cell in best]
+        rows += [_row(f"chosen: {model_name(model)}", model) for model in models.itertuples()]
+        blocks.append(f"{cameras}, learning set of {size}{label}\n{align([_HEADER, *rows])}")
+    return blocks
+
+
+def _model_hint(chosen: pd.DataFrame) -> str:
+    validated = chosen.dropna(subset="mse_validation")
+    if validated.empty:
+        return (
+            "No model has a validation error, so none is chosen. Each is a folder in the workdir, "
+            f"such as {chosen.model.iloc[0]}"
+        )
+    return (
+        f"The model chosen on validation is {validated.model.iloc[0]}\n"
+        "The workdir itself, as --model, stands for it. Each cell's best model is such a folder."
+    )
 
 
 def _row(name: str, row: Any) -> list[str]:
@@ -73,4 +98,7 @@ def _row(name: str, row: Any) -> list[str]:
 
 
 def _error(mse: float) -> str:
-    return "" if pd.isna(mse) else f"{1e4 * mse:,.{2 if mse >= 1e-4 else 4}f}"
+    if pd.isna(mse):
+        return ""
+    decimals = 2 if mse >= 1e-4 else 4
+    return f"{1e4 * mse:,.{decimals}f}"

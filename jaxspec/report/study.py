@@ -9,6 +9,8 @@ from jaxspec.report.figures import embedded
 from jaxspec.report.pages import fill
 from jaxspec.report.study_figures import Drawing, Tables
 
+_SHAPE = ["hidden1", "hidden2", "degree"]
+
 
 def short_names(results: pd.DataFrame) -> dict[str, str]:
     """Call the cameras C1, C2 and so on, in the order in which they first occur."""
@@ -47,6 +49,7 @@ def build_page(
         notices=notices,
         config=config,
         models=results.method.value_counts().to_dict(),
+        repeats=_describe_repeats(results, config["repeats"]),
         cameras=short_names(results),
         verdicts=dict(list(tables["verdicts"].groupby("solver", sort=False))),
         figures=embedded(figures),
@@ -60,3 +63,11 @@ def build_page(
         one_layer=tables["one_layer_counts"],
         two_layers=tables["two_layer_counts"],
     )
+
+
+def _describe_repeats(results: pd.DataFrame, wanted: int) -> str:
+    repeated = results.dropna(subset="mse_test")
+    fewest = repeated.groupby(["cameras", "learning_size", "method", *_SHAPE]).size().min()
+    if fewest < wanted:
+        return f"{wanted} repeats, of which some cells have only {fewest} so far"
+    return "1 repeat" if wanted == 1 else f"{wanted} repeats"

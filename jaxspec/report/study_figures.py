@@ -14,6 +14,9 @@ from jaxspec.report.figures import COLOURS, STYLE, finish, log_scale, panels
 Tables = Mapping[str, pd.DataFrame]
 
 _METHODS = {"lm": 0, "scg": 1, "kernel": 2, "ensemble": 3, "gd": 4, "polynomial": 6}
+# Calibration methods share the one colour that is left, and differ by their markers.
+_OTHER_COLOUR = 5
+_OTHER_MARKERS = "s^vDP*X<>"
 _METRICS = {"mse": "MSE x 1e4", "gfc": "GoFC", "ciede2000": "ΔE00"}
 _FAIR = "chosen on validation, on the independent set"
 _PAPERS = "the paper's view: best on the test set"
@@ -79,7 +82,7 @@ class Drawing:
             for ax, metric in zip(column, metrics, strict=True):
                 for family, part in rows[rows.metric == metric].groupby("family"):
                     values = _scaled(metric, part.value)
-                    ax.plot(part[across], values, label=family, **_family(family))
+                    ax.plot(part[across], values, label=family, **self._family(family))
                 _scale_for(ax, metric)
                 ax.set_xticks(rows[across].unique())
                 ax.tick_params(axis="x", labelrotation=90 if across == "learning_size" else 0)
@@ -92,11 +95,12 @@ class Drawing:
 
     def _best(self, table: str, metric: str, fair: bool = True) -> Figure:
         views = {_PAPERS: (self.tables[table], f"{metric}_test")}
-        views |= {_FAIR: (self.tables["chosen"], f"{metric}_independent")} if fair else {}
+        if fair:
+            views[_FAIR] = (self.tables["chosen"], f"{metric}_independent")
         figure, axes = panels(len(views), 1, 3.0)
         for ax, (title, (models, column)) in zip(axes.flat, views.items(), strict=True):
             lines = [
-                (family, part, _scaled(metric, part[column]), _family(family))
+                (family, part, _scaled(metric, part[column]), self._family(family))
                 for family, part in models.groupby("family")
             ]
             self._across_data(ax, lines)
@@ -110,7 +114,8 @@ class Drawing:
         figure, panels = self._by_layer(averages, "neurons")
         for ax, layer, rows in panels:
             for index, (size, part) in enumerate(rows.groupby("learning_size")):
-                curve, colour = part.groupby(layer).average.max(), COLOURS[index % len(COLOURS)]
+                curve = part.groupby(layer).average.max()
+                colour = COLOURS[index % len(COLOURS)]
                 ax.plot(curve, color=colour, label=f"{size} samples")
                 ax.plot(curve.idxmax(), curve.max(), "o", color=colour, markersize=8, mfc="none")
         panels[0][0].set_ylabel(f"margin less {_label(self.criterion).removesuffix(' x 1e4')}")
@@ -159,13 +164,16 @@ class Drawing:
         ax.set_xlim(-1, step * len(choices) - 1)
         ax.grid(axis="x", visible=False)
 
+    def _family(self, family: str) -> dict[str, Any]:
+        method, _, depth = family.partition(", ")
+        if method in _METHODS:
+            return _dashed(_METHODS[method], "mean" if depth.startswith("1") else "best")
+        others = sorted(set(self.tables["chosen"].method) - set(_METHODS))
+        marker = _OTHER_MARKERS[others.index(method) % len(_OTHER_MARKERS)]
+        return {"color": COLOURS[_OTHER_COLOUR], "marker": marker}
+
     def _short(self, choice: str) -> str:
         return "+".join(self.cameras[name] for name in choice.split("+"))
-
-
-def _family(family: str) -> dict[str, Any]:
-    method, _, depth = family.partition(", ")
-    return _dashed(_METHODS[method], "mean" if depth.startswith("1") else "best")
 
 
 def _dashed(colour: int, statistic: str) -> dict[str, Any]:

@@ -14,10 +14,13 @@ from jaxspec.runs.atomic import TEMPORARY_PREFIX, write_json
 from jaxspec.runs.records import FORMAT_VERSION, library_versions, read_record, refuse_changes
 
 REPORT = "report.html"
+START_AGAIN = "use another --workdir, or pass --overwrite to discard that run"
+
+GrowthCheck = Callable[[dict[str, Any], dict[str, Any]], None]
+"""Given the saved and the wanted ``config`` and ``data``, refuses all but an extension."""
 
 _RECORD = "run.json"
 _LOCK = ".lock"
-_CURE = "use another --workdir, or pass --overwrite to discard that run"
 
 
 @contextmanager
@@ -32,6 +35,7 @@ def claim_workdir(
     overwrite: bool,
     shard: tuple[int, int] = (0, 1),
     own: Callable[[], list[Path]] | None = None,
+    check_growth: GrowthCheck | None = None,
 ) -> Iterator[None]:
     """Lock ``path`` for a new run, or for the continuation of the same one.
 
@@ -45,6 +49,8 @@ def claim_workdir(
         overwrite: Start again, whatever run of this kind the folder holds.
         shard: Which part of the run this is, and of how many. Only its other parts may be there.
         own: Lists what ``overwrite`` deletes instead, where users may add to an output folder.
+        check_growth: For a run that can be extended, takes the place of the comparison of settings
+            and data. It may not be extended while another of its shards is running.
     """
     if path.is_file():
         raise InputError(f"the workdir {path} is a file; give --workdir a folder")
@@ -68,20 +74,15 @@ def claim_workdir(
                 saved = read_run(path, command)
                 if overwrite:
                     _delete(own() if own else [path / name for name in outputs])
+                elif others:
+                    cure = "another of its shards is running, so wait or use another --workdir"
+                    refuse_changes(path, saved, record, free_keys, cure)
+                elif check_growth:
+                    check_growth(saved, record)
                 else:
-                    refuse_changes(path, saved, record, free_keys, _CURE)
+                    refuse_changes(path, saved, record, free_keys, START_AGAIN)
             if not others:
-                patterns = (
-                    "",
-                    *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/", "*/*/")),
-                )
-                _delete(
-                    [
-                        temporary
-                        for at in patterns
-                        for temporary in path.glob(f"{at}{TEMPORARY_PREFIX}*")
-                    ]
-                )
+                _delete_temporary_files(path, outputs)
             write_json(path / _RECORD, record)
         yield
 
@@ -91,11 +92,11 @@ def check_resumable(
     command: str,
     config: Mapping[str, Any],
     data: Mapping[str, str],
-    free_keys: Collection[str],
+    check_growth: GrowthCheck,
 ) -> bool:
-    """Say whether ``path`` holds this run, and refuse one that holds another."""
+    """Say whether ``path`` holds this run or a part of it, and refuse one that holds another."""
     if held := (path / _RECORD).exists():
-        refuse_changes(path, read_run(path, command), _identity(config, data), free_keys, _CURE)
+        check_growth(read_run(path, command), _identity(config, data))
     return held
 
 
@@ -129,6 +130,12 @@ def _is_held(lock: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def _delete_temporary_files(path: Path, outputs: Collection[str]) -> None:
+    """Delete what a killed run was writing, in the workdir and down to three folders below it."""
+    folders = ["", *(f"{name}/{deeper}" for name in outputs for deeper in ("", "*/", "*/*/"))]
+    _delete([file for folder in folders for file in path.glob(f"{folder}{TEMPORARY_PREFIX}*")])
 
 
 def _delete(paths: list[Path]) -> None:

@@ -1,4 +1,4 @@
-"""The paper's Tables 3 to 5: how many numbers each model fits."""
+"""The paper's Tables 3 to 5: how many numbers each model fits, with its RGB cameras."""
 
 import pandas as pd
 

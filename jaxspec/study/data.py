@@ -35,6 +35,14 @@ class StudyData:
     hashes: dict[str, str]
     """Of each camera's readings as they were given."""
 
+    def input_counts(self) -> dict[str, int]:
+        """Count the channels of each choice of cameras."""
+        return {choice: sum(self.channel_counts(choice)) for choice in self.choices}
+
+    def channel_counts(self, choice: str) -> list[int]:
+        """Count the channels of each camera in a choice."""
+        return [self.pairs.readings[name].shape[1] for name in choice.split("+")]
+
     def identity(self) -> dict[str, str]:
         """Return a content hash for each part of the data."""
         spectra = np.vstack([self.pairs.spectra.wavelengths, self.pairs.spectra.values])
@@ -44,9 +52,11 @@ class StudyData:
 
 def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> StudyData:
     """Read a spectra table or a pairs table, or by default the Munsell chips."""
-    bands, wanted = config.data.wavelengths, [str(choice) for choice in config.cameras]
+    bands = config.data.wavelengths
+    wanted = [str(choice) for choice in config.cameras]
     if source is None:
-        pairs, bands = Pairs(chips.munsell_chips(), {}), bands or chips.MUNSELL_BANDS
+        pairs = Pairs(chips.munsell_chips(), {})
+        bands = bands or chips.MUNSELL_BANDS
     else:
         pairs = as_pairs(source, TableHints(config.data.white, config.data.condition))
     hashes = {name: content_hash(values) for name, values in pairs.readings.items()}
@@ -65,9 +75,8 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     choices = combine_cameras(wanted, list(pairs.readings), config.every_combination)
     # The chips are known to differ, though some are as close as two measurements of one paint.
     distance = 0.0 if source is None and config.data.duplicates is None else config.data.duplicates
-    return StudyData(
-        pairs, group_duplicates(pairs.spectra.values, distance), choices, scales, hashes
-    )
+    groups = group_duplicates(pairs.spectra.values, distance)
+    return StudyData(pairs, groups, choices, scales, hashes)
 
 
 def _measured_cameras(wanted: Sequence[str]) -> tuple[list[str], dict[str, Spectra]]:
@@ -75,7 +84,8 @@ def _measured_cameras(wanted: Sequence[str]) -> tuple[list[str], dict[str, Spect
     sources: dict[str, str | Path] = {}
 
     def register(text: str) -> str:
-        name, source = text, Path(text).resolve()
+        name = text
+        source = Path(text).resolve()
         is_file = source.suffix.lower() in camera_files.SUFFIXES
         if is_file:
             # rawtoaces ends its names with the range and the step.
@@ -85,10 +95,9 @@ def _measured_cameras(wanted: Sequence[str]) -> tuple[list[str], dict[str, Spect
         return name
 
     choices = ["+".join(map(register, parts)) for entry in wanted for parts in _expand(entry)]
-    return choices, {
-        name: camera_files.load_camera(one)
-        for name, one in (sources or {name: name for name in colour_tables.CAMERAS}).items()
-    }
+    if not sources:
+        sources = {name: name for name in colour_tables.CAMERAS}
+    return choices, {name: camera_files.load_camera(source) for name, source in sources.items()}
 
 
 def _expand(entry: str) -> list[list[str]]:

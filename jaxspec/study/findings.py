@@ -17,11 +17,13 @@ _TREND_METRICS = ("mse", "gfc", "ciede2000_d50", "ciede2000_f2")
 
 def analyse(study: Study) -> dict[str, pd.DataFrame]:
     """Return the tables by name. One that the grid has no models for is empty."""
-    settings, bands = study.config["analysis"], int(study.plan.bands.iloc[0])
+    settings = study.config["analysis"]
+    bands = int(study.plan.bands.iloc[0])
     results = comparisons.with_families(study.results, settings["narrowest"])
     if results.empty:
         raise InputError("config.analysis.narrowest leaves no model to analyse")
-    winners, chosen = comparisons.cell_winners(results), choose_models(results, "family")
+    winners = comparisons.cell_winners(results)
+    chosen = choose_models(results, "family")
     averages = profile(study)
     centres = profiling.search_centres(averages)
     solvers = [solver for solver in SOLVERS if solver in set(results.method)] or [""]

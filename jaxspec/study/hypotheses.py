@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jaxspec.study.cells import DATA_COLUMNS
+from jaxspec.study.cells import CELL_COLUMNS, DATA_COLUMNS
 
 SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "undecided"
 CLAIMS = {
@@ -39,14 +39,16 @@ def judge(results: pd.DataFrame, solver: str, resamples: int, seed: int) -> pd.D
     """
     rng = np.random.default_rng(seed)
     networks = results[results.method == solver]
-    parts = networks, *(networks[networks.layers == n] for n in (1, 2))
-    network, one, two, polynomial = (
-        _by_data(_chosen, part, resamples, rng)
-        for part in (*parts, results[results.method == "polynomial"])
-    )
+    two_layers = networks[networks.layers == 2]
+    polynomials = results[results.method == "polynomial"]
+    network = _by_data(_chosen, networks, resamples, rng)
+    one = _by_data(_chosen, networks[networks.layers == 1], resamples, rng)
+    two = _by_data(_chosen, two_layers, resamples, rng)
+    polynomial = _by_data(_chosen, polynomials, resamples, rng)
     lead = (polynomial - network).dropna()
-    mirrors = _by_data(_mirrored, parts[2], resamples, rng).dropna()
-    sizes, counts = "them at two sizes of set", "both kinds of model, and two numbers of cameras"
+    mirrors = _by_data(_mirrored, two_layers, resamples, rng).dropna()
+    sizes = "them at two sizes of set"
+    counts = "both kinds of model, and two numbers of cameras"
     tests = [
         (1, "a shape against its mirror image", "shapes such as 12-24 with 24-12", mirrors),
         (2, "the chosen of two layers against one", "both depths", (one - two).dropna()),
@@ -55,10 +57,11 @@ def judge(results: pd.DataFrame, solver: str, resamples: int, seed: int) -> pd.D
         (4, "the network's lead, most cameras against fewest", counts, _with_more_cameras(lead)),
         (5, "the chosen network against the chosen polynomial", "both kinds of model", lead),
     ]
-    repeated = results.repeat.max() + 1 >= _FEWEST_REPEATS
+    repeats = pd.concat([networks, polynomials]).groupby(CELL_COLUMNS).size().min()
     rows = []
     for number, test, needs, units in tests:
-        needs = needs if units.empty else "" if repeated else f"{_FEWEST_REPEATS} repeats"
+        if not units.empty:
+            needs = "" if repeats >= _FEWEST_REPEATS else f"{_FEWEST_REPEATS} repeats"
         effect, low, high = np.full(3, np.nan) if needs else _interval(units.to_numpy(), rng)
         rows.append((number, CLAIMS[number], test, len(units), effect, low, high, needs))
     columns = ["hypothesis", "claim", "test", "units", "effect", "low", "high", "needs"]
@@ -76,10 +79,11 @@ def _by_data(
     """Return a row for each choice of data. Column 0 is from the results, the rest from draws."""
     rows = {}
     for data, group in results.groupby(DATA_COLUMNS):
-        cells = group.set_index([*_SHAPE, "repeat"])
-        validation, independent = (
-            cells[f"mse_{n}"].unstack() for n in ("validation", "independent")
-        )
+        # In a grid that is being extended, only the repeats that all these cells have can be drawn.
+        shared = group[group.repeat < group.groupby(_SHAPE).size().min()]
+        cells = shared.set_index([*_SHAPE, "repeat"])
+        validation = cells.mse_validation.unstack()
+        independent = cells.mse_independent.unstack()
         count, repeats = validation.shape
         draws = rng.integers(repeats, size=(1 + resamples, count, repeats))
         draws[0] = np.arange(repeats)
@@ -92,7 +96,8 @@ def _by_data(
 
 def _chosen(shapes: list[tuple[int, ...]], validation: _Draws, errors: _Draws) -> np.ndarray:
     """Return the error of the best repeat of the best cell, as `choose_models` would choose."""
-    draws, cell = np.arange(len(errors)), validation.mean(2).argmin(1)
+    draws = np.arange(len(errors))
+    cell = validation.mean(2).argmin(1)
     return errors[draws, cell, validation[draws, cell].argmin(1)]
 
 

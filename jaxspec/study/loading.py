@@ -11,8 +11,9 @@ from jaxspec.errors import InputError
 from jaxspec.runs.records import refuse_changes
 from jaxspec.runs.workdir import read_run
 from jaxspec.study.cells import CELL_COLUMNS
-from jaxspec.study.protocol import FREE_KEYS
-from jaxspec.study.store import Store
+from jaxspec.study.protocol import FREE_KEYS, Protocol
+from jaxspec.study.resuming import Inventory
+from jaxspec.study.store import Store, cells_of
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Study:
     """The models that are finished, with the plan of them all."""
 
     results: pd.DataFrame
+    """While a grid is being extended, its unfinished cells have the rows that they had before."""
     config: dict[str, Any]
     plan: pd.DataFrame
     """One row a cell: its columns, ``shard`` from 0, ``finished``, and the facts of the grid."""
@@ -32,13 +34,41 @@ class Study:
 
 def load_study(workdirs: Sequence[Path]) -> Study:
     """Read all that has been finished so far."""
-    first, *_ = records = [read_run(workdir, "grid") for workdir in workdirs]
+    records = [read_run(workdir, "grid") for workdir in workdirs]
+    first = records[0]
     for workdir, record in zip(workdirs, records, strict=True):
         cure = f"only shards of the grid in {workdirs[0]} can join it"
         refuse_changes(workdir, record, first, FREE_KEYS, cure)
-    tables = [table for workdir in workdirs for table in Store(workdir).finished_tables()]
+    protocol = Protocol.of(first["config"])
+    tables = [table for workdir in workdirs for table in _tables(Store(workdir), protocol)]
     if not tables:
         raise InputError(f"{workdirs[0]} has no finished cell yet; let its grid go on")
-    results = pd.concat(tables).drop_duplicates([*CELL_COLUMNS, "repeat"], ignore_index=True)
+    results = _most_complete(tables)
     plan = Store(workdirs[0]).plan()
-    return Study(results, first["config"], plan.assign(finished=Store.holds(results, plan)))
+    inventory = Inventory(results, protocol, int(plan.bands.iloc[0]))
+    finished = [inventory.is_finished(cell) for cell in cells_of(plan)]
+    return Study(results, first["config"], plan.assign(finished=finished))
+
+
+def _tables(store: Store, protocol: Protocol) -> list[pd.DataFrame]:
+    """Return the merged table, then the own tables of the cells that it does not finish."""
+    plan, merged = store.plan(), store.merged()
+    inventory = Inventory(merged, protocol, int(plan.bands.iloc[0]))
+    later = store.rows([cell for cell in cells_of(plan) if not inventory.is_finished(cell)])
+    return [table for table in (merged, later) if table is not None]
+
+
+def _most_complete(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Take all of a cell's rows from one table: that with the most repeats, and then the last."""
+    if len(tables) == 1:
+        return tables[0]
+    rows = pd.concat(
+        [table.assign(table=index) for index, table in enumerate(tables)], ignore_index=True
+    )
+    # An ensemble is always one row, but its coefficients grow with its members.
+    versions = rows.groupby([*CELL_COLUMNS, "table"], as_index=False).agg(
+        rows=("repeat", "size"), coefficients=("coefficients", "max")
+    )
+    versions = versions.sort_values(["rows", "coefficients", "table"])
+    chosen = versions.drop_duplicates(CELL_COLUMNS, keep="last")[[*CELL_COLUMNS, "table"]]
+    return rows.merge(chosen).drop(columns="table")

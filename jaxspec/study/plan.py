@@ -1,14 +1,15 @@
 """Which cells a config asks for, and which shard runs each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import combinations, product
 
 from ml_collections import ConfigDict
 
 from jaxspec.errors import InputError
 from jaxspec.regression.polynomial import feasible_degrees
-from jaxspec.study.cells import SOLVERS, Cell
+from jaxspec.study.cells import GRID_METHODS, SOLVERS, Cell
 from jaxspec.study.costs import cost
 from jaxspec.study.splits import Sizes, learning_set_size
 
@@ -16,27 +17,35 @@ Shapes = Callable[[str, int, str], Sequence[tuple[int, ...]]]
 """Gives the hidden widths to try, for some cameras, a learning set's size and a solver."""
 
 _MOST_COMBINED = 3
-# With fewer groups of kin than this for each shard, the shards could not be balanced.
-_GROUPS_A_SHARD = 8
+# Or else one channel would have a degree for each training sample.
+_FEWEST_VARIABLES = 3
+# With fewer buckets than this for each shard, the shards could not be balanced.
+_BUCKETS_PER_SHARD = 8
 
 
 def plan_cells(
-    config: ConfigDict, cameras: Sequence[str], samples: int, shapes: Shapes | None = None
+    config: ConfigDict, inputs: Mapping[str, int], samples: int, shapes: Shapes | None = None
 ) -> list[Cell]:
-    """List every cell once. ``shapes`` takes the place of ``config.hidden``."""
+    """List every cell once.
+
+    ``inputs`` counts the channels of each choice of cameras. ``shapes`` takes the place of
+    ``config.hidden``.
+    """
     listed = [_widths(shape) for shape in config.hidden]
     wanted = {"lm" if method == "ensemble" else method for method in config.methods}
     cells = []
-    for names, size in product(cameras, _learning_sizes(config, samples)):
+    for cameras, size in product(inputs, _learning_sizes(config, samples)):
+        cell = partial(Cell, cameras, size, inputs=inputs[cameras])
         for solver in (solver for solver in SOLVERS if solver in wanted):
-            hidden = shapes(names, size, solver) if shapes else listed
-            cells += [Cell(names, size, solver, *widths) for widths in hidden]
-        kernel = Cell(names, size, "kernel")
+            hidden = shapes(cameras, size, solver) if shapes else listed
+            cells += [cell(solver, *widths) for widths in hidden]
         if "polynomial" in wanted:
-            degrees = feasible_degrees(kernel.inputs, Sizes.of(samples, size).training)
-            cells += [Cell(names, size, "polynomial", degree=degree) for degree in degrees]
+            variables = max(inputs[cameras], _FEWEST_VARIABLES)
+            degrees = feasible_degrees(variables, Sizes.of(samples, size).training)
+            cells += [cell("polynomial", degree=degree) for degree in degrees]
         if "kernel" in wanted:
-            cells.append(kernel)
+            cells.append(cell("kernel"))
+        cells += [cell(method) for method in config.methods if method not in GRID_METHODS]
     if not cells:
         raise InputError("the grid is empty; check config.learning_percents and config.hidden")
     return list(dict.fromkeys(cells))
@@ -61,13 +70,17 @@ def combine_cameras(wanted: Sequence[str], available: Sequence[str], every: bool
 
 def assign_shards(cells: Sequence[Cell], count: int) -> dict[Cell, int]:
     """Give each cell a shard from 0, the same on any machine, so that their costs are even."""
-    kin = defaultdict(list)
+    buckets = defaultdict(list)
     for cell in cells:
-        kin[cell.kin].append(cell)
-    # Kin stay together where they can, so that their code is compiled once.
-    groups = list(kin.values()) if len(kin) >= _GROUPS_A_SHARD * count else [[c] for c in cells]
+        buckets[cell.bucket].append(cell)
+    # A bucket stays together if it can, so that its code is compiled once.
+    if len(buckets) >= _BUCKETS_PER_SHARD * count:
+        groups = list(buckets.values())
+    else:
+        groups = [[cell] for cell in cells]
     costs = [sum(map(cost, group)) for group in groups]
-    loads, shards = [0] * count, dict.fromkeys(cells, 0)
+    loads = [0] * count
+    shards = dict.fromkeys(cells, 0)
     for index in sorted(range(len(groups)), key=lambda index: -costs[index]):
         lightest = loads.index(min(loads))
         loads[lightest] += costs[index]
@@ -76,7 +89,8 @@ def assign_shards(cells: Sequence[Cell], count: int) -> dict[Cell, int]:
 
 
 def _learning_sizes(config: ConfigDict, samples: int) -> list[int]:
-    key, sizes = "learning_sizes", list(config.learning_sizes)
+    key = "learning_sizes"
+    sizes = list(config.learning_sizes)
     if not all(isinstance(size, int) for size in sizes):
         raise InputError(f"config.learning_sizes takes numbers of samples, not {sizes}")
     if not sizes:

@@ -16,7 +16,8 @@ _PROFILE = ["cameras", "method", "layers"]
 _WIDTHS = ["hidden1", "hidden2"]
 _TOP = 4
 # The paper's shapes: from 3 neurons, by 1 with one layer and by 3 with two.
-_NARROWEST, _STEPS = 3, {1: 1, 2: 3}
+_NARROWEST = 3
+_STEPS = {1: 1, 2: 3}
 
 
 def moving_averages(

@@ -1,7 +1,5 @@
 """The rows of the results table: every metric of every model, on each of its sets."""
 
-from dataclasses import asdict
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxspec.evaluation.samples import light_matrices, sample_metrics
 from jaxspec.spectra.containers import Spectra
+from jaxspec.study.cells import CELL_COLUMNS
 from jaxspec.study.fitting import Fits
 from jaxspec.study.splits import Split
 
@@ -33,9 +32,8 @@ def score_fits(fits: Fits, truth: Spectra) -> pd.DataFrame:
     if fits.cell.method == "ensemble":
         scores["mse_validation"] = fits.out_of_bag
     effort = {key: getattr(fits, key) for key in ("coefficients", "iterations", "trials", "stop")}
-    return pd.DataFrame(
-        {**asdict(fits.cell), "repeat": range(len(fits.models)), **effort, **scores}
-    )
+    cell = dict(zip(CELL_COLUMNS, fits.cell.columns, strict=True))
+    return pd.DataFrame({**cell, "repeat": fits.repeats, **effort, **scores})
 
 
 @jax.jit

@@ -59,7 +59,7 @@ def draw_split(
     """
     *parts, _ = Sizes.of(len(groups), learning_size)
     learning, rest = draw_learning_set(groups, learning_size, seed)
-    return Split._make([*_deal(rng.permutation(learning), groups, parts), rest])
+    return Split._make([*_distribute(rng.permutation(learning), groups, parts), rest])
 
 
 def draw_learning_set(
@@ -67,10 +67,10 @@ def draw_learning_set(
 ) -> list[Int[np.ndarray, " _"]]:
     """Return the rows of the learning set, and those of the independent set."""
     rows = np.random.default_rng([seed, size]).permutation(len(groups))
-    return _deal(rows, groups, [size, len(groups) - size])
+    return _distribute(rows, groups, [size, len(groups) - size])
 
 
-def _deal(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
+def _distribute(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
     """Put each group in turn into the first set that has room for it."""
     if len(np.unique(groups[rows])) == len(rows):
         return np.split(rows, np.cumsum(sizes)[:-1])
@@ -82,9 +82,11 @@ def _deal(rows: np.ndarray, groups: np.ndarray, sizes: list[int]) -> list[np.nda
     def room_for(count: int) -> list[list[int]]:
         return [one for one, size in zip(sets, sizes, strict=True) if len(one) + count <= size]
 
-    homeless: list[int] = []
+    left_over: list[int] = []
     for group in members.values():
-        next(iter(room_for(len(group))), homeless).extend(group)
-    for row in homeless:
+        roomy = room_for(len(group))
+        target = roomy[0] if roomy else left_over
+        target.extend(group)
+    for row in left_over:
         room_for(1)[0].append(row)
     return [np.array(one) for one in sets]

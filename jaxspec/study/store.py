@@ -3,23 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from jaxtyping import Bool
 
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import atomic_path
 from jaxspec.runs.workdir import REPORT
 from jaxspec.study.cells import CELL_COLUMNS, Cell
+from jaxspec.study.fitting import TrainedNetwork
 
-RESULTS, MODELS = "results.parquet", "models"
-_PLAN, _SAMPLES, _CELLS = "plan.parquet", "samples.parquet", "cells"
+RESULTS = "results.parquet"
+MODELS = "models"
+_PLAN = "plan.parquet"
+_SAMPLES = "samples.parquet"
+_CELLS = "cells"
 OUTPUTS = (RESULTS, MODELS, REPORT, _SAMPLES, _CELLS, _PLAN)
 
-_CELLS_A_ROW_GROUP = 512
+_CELLS_PER_ROW_GROUP = 512
+_NETWORK_COUNTS = ("epochs", "trials", "stop")
 _RERUN = "run the grid's command again"
 
 
@@ -44,63 +50,100 @@ class Store:
 
     def own_paths(self) -> list[Path]:
         """List what the grid has written. Of ``models``, that is its cells' folders alone."""
-        cells = _cells_of(self.plan()) if (self.workdir / _PLAN).exists() else []
+        cells = cells_of(self.plan()) if (self.workdir / _PLAN).exists() else []
         cells += [replace(cell, method="ensemble") for cell in cells if cell.method == "lm"]
         models = [self.workdir / MODELS / cell.folder for cell in cells]
         return models + [self.workdir / name for name in OUTPUTS if name != MODELS]
 
     def plan(self) -> pd.DataFrame:
         """Return what `save_plan` recorded."""
-        return _read(self.workdir / _PLAN, _RERUN).to_pandas()
-
-    def finished_tables(self) -> list[pd.DataFrame]:
-        """Return the merged table, and the rows of the cells that have finished since."""
-        plan, merged, tables = self.plan(), self.workdir / RESULTS, []
-        if merged.exists():
-            tables.append(_read(merged, _RERUN).to_pandas())
-            plan = plan[~self.holds(tables[0], plan)]
-        if later := [cell for cell in _cells_of(plan) if self.has(cell)]:
-            tables.append(self._rows(later).to_pandas())
-        return tables
-
-    @staticmethod
-    def holds(results: pd.DataFrame, plan: pd.DataFrame) -> Bool[np.ndarray, " cells"]:
-        """Say which cells of a plan have rows. Those of an ensemble come from its ``lm`` cell."""
-        cells = results[CELL_COLUMNS].drop_duplicates().replace({"method": {"ensemble": "lm"}})
-        return pd.MultiIndex.from_frame(plan[CELL_COLUMNS]).isin(pd.MultiIndex.from_frame(cells))
+        plan = _read(self.workdir / _PLAN, _RERUN).to_pandas()
+        if "inputs" not in plan:
+            # In format 1, every camera had three channels.
+            plan["inputs"] = 3 * (plan.cameras.str.count(r"\+") + 1)
+        return plan
 
     def has(self, cell: Cell) -> bool:
-        """Say whether a cell is finished."""
-        return self._path(cell).exists()
+        """Say whether a cell has a table, which may be of fewer repeats than are now wanted."""
+        return self._table_path(cell).exists()
 
-    def save_cell(self, cell: Cell, rows: pd.DataFrame) -> None:
-        """Keep a finished cell."""
-        with atomic_path(self._path(cell)) as temporary:
+    def rows(self, cells: Sequence[Cell] | None = None) -> pd.DataFrame | None:
+        """Return the tables of some cells, or of all, or None if there are none."""
+        if cells is None:
+            paths = sorted((self.workdir / _CELLS).glob("[!.]*.parquet"))
+        else:
+            paths = [self._table_path(cell) for cell in cells if self.has(cell)]
+        return _read_cells(paths).to_pandas() if paths else None
+
+    def save_rows(self, cell: Cell, rows: pd.DataFrame) -> None:
+        """Write a cell's table."""
+        with atomic_path(self._table_path(cell)) as temporary:
             rows.to_parquet(temporary, index=False)
 
-    def merge(self, cells: Sequence[Cell]) -> int:
-        """Write the table of all that are finished, a few hundred at a time, and count them."""
-        if not (finished := [cell for cell in cells if self.has(cell)]):
-            return 0
-        schema = self._rows(finished[:1]).schema
+    def networks(self, cell: Cell) -> dict[int, TrainedNetwork]:
+        """Return the networks that a cell has kept, by repeat."""
+        # Without a table they may be left from other settings, which only a table holds fixed.
+        if not self.has(cell):
+            return {}
+        try:
+            with self._weights_path(cell).open("rb") as file, np.load(file) as arrays:
+                repeats = arrays["repeat"].tolist()
+                layers = [arrays[f"layer{index}"] for index in range(len(cell.hidden) + 1)]
+                counts = [arrays[name].tolist() for name in _NETWORK_COUNTS]
+        except (OSError, EOFError, KeyError, ValueError, BadZipFile):
+            # They only save time: the seed gives them again.
+            return {}
+        return {
+            repeat: TrainedNetwork([layer[index] for layer in layers], *(c[index] for c in counts))
+            for index, repeat in enumerate(repeats)
+        }
+
+    def save_networks(self, cell: Cell, networks: Mapping[int, TrainedNetwork]) -> None:
+        """Keep a cell's networks, so that an ensemble can be made or enlarged later."""
+        trained = networks.values()
+        arrays: dict[str, Any] = {"repeat": list(networks)}
+        for name in _NETWORK_COUNTS:
+            arrays[name] = [getattr(network, name) for network in trained]
+        for index in range(len(cell.hidden) + 1):
+            arrays[f"layer{index}"] = np.stack([network.layers[index] for network in trained])
+        with atomic_path(self._weights_path(cell)) as temporary:
+            np.savez(temporary, **arrays)
+
+    def merged(self) -> pd.DataFrame | None:
+        """Return what `merge` last wrote, which the cells' own tables may have overtaken."""
+        path = self.workdir / RESULTS
+        return _read(path, _RERUN).to_pandas() if path.exists() else None
+
+    def merge(self, cells: Sequence[Cell]) -> None:
+        """Join the cells' tables in one file, a few hundred at a time."""
+        if not (paths := [self._table_path(cell) for cell in cells if self.has(cell)]):
+            return
+        schema = _read_cells(paths[:1]).schema
         with (
             atomic_path(self.workdir / RESULTS) as temporary,
             pq.ParquetWriter(temporary, schema) as file,
         ):
-            for start in range(0, len(finished), _CELLS_A_ROW_GROUP):
-                file.write_table(self._rows(finished[start : start + _CELLS_A_ROW_GROUP]))
-        return len(finished)
+            for start in range(0, len(paths), _CELLS_PER_ROW_GROUP):
+                rows = _read_cells(paths[start : start + _CELLS_PER_ROW_GROUP])
+                file.write_table(rows.cast(schema))
 
-    def _rows(self, cells: Sequence[Cell]) -> pa.Table:
-        tables = (_read(self._path(cell), f"delete it, and {_RERUN}") for cell in cells)
-        return pa.concat_tables(tables).combine_chunks()
-
-    def _path(self, cell: Cell) -> Path:
+    def _table_path(self, cell: Cell) -> Path:
         return self.workdir / _CELLS / f"{cell.key}.parquet"
 
+    def _weights_path(self, cell: Cell) -> Path:
+        return self.workdir / _CELLS / f"{cell.key}.npz"
 
-def _cells_of(plan: pd.DataFrame) -> list[Cell]:
-    return [Cell(*row) for row in plan[CELL_COLUMNS].itertuples(index=False)]
+
+def cells_of(plan: pd.DataFrame) -> list[Cell]:
+    """Return the cells of `Store.plan`."""
+    rows = plan[[*CELL_COLUMNS, "inputs"]].itertuples(index=False)
+    return [Cell(*columns, inputs=inputs) for *columns, inputs in rows]
+
+
+def _read_cells(paths: Sequence[Path]) -> pa.Table:
+    tables = (_read(path, f"delete it, and {_RERUN}") for path in paths)
+    # Versions of pandas differ in the type that they give to text.
+    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
 
 
 def _read(path: Path, cure: str) -> pa.Table:

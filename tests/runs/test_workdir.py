@@ -113,3 +113,16 @@ def test_checkpoints_keep_the_best_and_the_latest_across_restarts(tmp_path):
         loaded = checkpoints.load(2, {"weights": {"w": jnp.full(2, 0)}})
     assert loaded["weights"]["w"].tolist() == [2, 2]
     assert sorted(p.name for p in (tmp_path / "checkpoints").iterdir() if p.is_dir()) == ["2", "5"]
+
+
+def test_a_run_is_not_extended_under_a_running_shard(tmp_path):
+    seen = []
+    larger = {"data": RUN["data"] | {"c": "3"}, "check_growth": lambda *runs: seen.append(runs)}
+    with (
+        claim_workdir(tmp_path, **RUN, shard=(0, 2)),
+        pytest.raises(InputError, match="c is new; another of its shards is running"),
+    ):
+        claim(tmp_path, shard=(1, 2), **larger)
+    claim(tmp_path, shard=(1, 2), **larger)
+    [(saved, wanted)] = seen
+    assert (saved["data"], wanted["data"]) == (RUN["data"], larger["data"])

@@ -180,3 +180,16 @@ def test_a_grid_that_cannot_test_a_hypothesis_says_what_it_needs():
     verdicts = judge(comparisons.with_families(results, [0]), "lm", 100, 0)
     assert set(verdicts.verdict) == {"undecided"}
     assert verdicts.needs.all()
+
+
+def test_verdicts_use_only_the_repeats_that_rival_cells_share():
+    def verdicts(extra):
+        cells = (
+            table({(6,): [2, 3, 4, *extra], (9,): [1, 2, 1]}),
+            table({1: [5, 6, 7]}, method="polynomial"),
+        )
+        results = pd.concat(cells).rename(columns={"mse_test": "mse_validation"})
+        results = results.assign(mse_independent=results.mse_validation)
+        return judge(comparisons.with_families(results, [0]), "lm", 100, 0)
+
+    pd.testing.assert_frame_equal(verdicts([8, 9]), verdicts([]))

@@ -19,12 +19,14 @@ def test_set_sizes_of_the_paper():
 
 def test_shards_cover_the_grid_at_even_costs():
     config = load_config("configs/munsell.py:study")
-    cells = plan_cells(config, ["a", "b", "a+b"], 1301)
+    cells = plan_cells(config, {"a": 3, "b": 3, "a+b": 6}, 1301)
     shards = assign_shards(cells, 7)
     loads = [sum(cost(cell) for cell in cells if shards[cell] == index) for index in range(7)]
     assert sum(loads) == sum(map(cost, cells))
     assert max(loads) < 1.01 * min(loads)
-    assert len({(cell.kin, shards[cell]) for cell in cells}) == len({cell.kin for cell in cells})
+    assert len({(cell.bucket, shards[cell]) for cell in cells}) == len(
+        {cell.bucket for cell in cells}
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,11 +44,11 @@ def test_choices_of_cameras(wanted, every, expected):
 
 
 def test_a_models_folder_stays_inside_the_workdir():
-    assert Cell("../x+y", 50, "lm", 6, 9).folder == "50-..%2Fx+y/lm-6-9"
+    assert Cell("../x+y", 50, "lm", 6, 9, inputs=3).folder == "50-..%2Fx+y/lm-6-9"
 
 
 def test_each_model_has_its_own_split_of_one_learning_set():
-    cells = Cell("a", 50, "lm", 6), Cell("a", 50, "polynomial", degree=2)
+    cells = Cell("a", 50, "lm", 6, inputs=3), Cell("a", 50, "polynomial", degree=2, inputs=3)
     splits = [
         draw_split(np.arange(100), 50, 0, cell.rng(0, repeat))
         for cell in cells

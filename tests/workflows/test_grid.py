@@ -69,7 +69,9 @@ def test_networks_beat_a_straight_line(results):
 
 
 def test_a_row_matches_numpy(results, pairs):
-    split = draw_split(np.arange(120), 60, 0, Cell("a", 60, "polynomial", degree=1).rng(0, 2))
+    split = draw_split(
+        np.arange(120), 60, 0, Cell("a", 60, "polynomial", degree=1, inputs=3).rng(0, 2)
+    )
     x, y = np.column_stack([pairs.readings["a"], np.ones(120)]), pairs.spectra.values
     predicted = x @ np.linalg.lstsq(x[split.training], y[split.training])[0]
     squares, scores = (predicted - y) ** 2, SampleScores(pairs.spectra, predicted).items
@@ -120,10 +122,12 @@ def test_the_gpus_plan_gives_the_same_models(pairs, tmp_path, monkeypatch):
         hidden="(4,5),(5,3),(2,)", methods="lm", **{"lm.max_epochs": "2", "lm.mu": "1"}
     )
     expected = grid(settings, tmp_path / "cpu", pairs)
-    # Padded widths, all lanes at once and batched factorisations, which need one worker on a CPU.
+    # Padded widths, one batch and batched factorisations, which need one worker on a CPU.
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(runner, "worker_count", lambda: 1)
-    assert Cell("a", 60, "lm", 4, 5).program == Cell("a", 60, "lm", 5, 3).program
+    assert (
+        Cell("a", 60, "lm", 4, 5, inputs=3).program == Cell("a", 60, "lm", 5, 3, inputs=3).program
+    )
     results = grid(settings, tmp_path / "gpu", pairs)
     pd.testing.assert_frame_equal(
         *(r.drop(columns="seconds") for r in (results, expected)), rtol=1e-2
@@ -153,7 +157,7 @@ def test_workers_take_different_devices(pairs, tmp_path, monkeypatch):
 
 
 def test_resuming_fits_only_the_missing_cells(results, pairs, workdir):
-    (workdir / "cells" / f"{Cell('a', 60, 'lm', 6).key}.parquet").unlink()
+    (workdir / "cells" / f"{Cell('a', 60, 'lm', 6, inputs=3).key}.parquet").unlink()
     resumed = grid(config(), workdir, pairs)
     pd.testing.assert_frame_equal(resumed.drop(columns="seconds"), results.drop(columns="seconds"))
     assert (resumed.seconds != results.seconds).tolist() == (results.hidden1 == 6).tolist()
