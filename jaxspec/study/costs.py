@@ -44,7 +44,7 @@ def cost(cell: Cell) -> int:
         case "shape-kernel":
             fitting = 3.0 * samples**2
         case "network":
-            fitting = 1500 * samples
+            fitting = 2500 * samples
         case name if name in METHODS:
             # That of a linear method. Nothing is known of a user's.
             fitting = 40 * samples

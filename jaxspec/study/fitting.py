@@ -77,7 +77,11 @@ def fit_cell(
     ``threads`` share the networks. ``on_progress`` is given the number of models fitted so far.
     """
     if cell.method in SOLVERS:
-        if untrained := [repeat for repeat in repeats if repeat not in networks]:
+        untrained = [repeat for repeat in repeats if repeat not in networks]
+        if len(untrained) == 1 and protocol.repeats > 1 and cell.method != "lm":
+            # XLA rounds a lone network's first gradient otherwise than it does in a fresh grid.
+            untrained = [untrained[0], untrained[0]]
+        if untrained:
             networks |= _train(
                 cell, data, protocol, untrained, threads=threads, on_progress=on_progress
             )

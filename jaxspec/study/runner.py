@@ -62,7 +62,7 @@ class Runner:
             nonlocal seconds_done
             if stopping.is_set():
                 raise CancelledError
-            fraction = fitted / work[cell].fits if work[cell].fits else 1.0
+            fraction = fitted / work[cell].fits if fitted < work[cell].fits else 1.0
             with reporting:
                 seconds_done += (fraction - fraction_done[cell]) * task.seconds / len(task.cells)
                 fraction_done[cell] = fraction

@@ -247,7 +247,23 @@ def test_an_extension_that_finished_nothing_can_be_taken_back(smaller, tmp_path)
     assert_same(tmp_path, smaller, ["lm", "ensemble"])
 
 
-def test_a_workdir_of_format_1_is_known_to_be_finished(tmp_path):
+def test_a_workdir_of_format_1_resumes_and_grows(tmp_path, trained):
     stored = shutil.copytree(Path(__file__).parents[1] / "stored/format_1/grid", tmp_path / "grid")
-    plan = load_study([stored]).plan
-    assert (plan.finished.all(), set(plan.inputs)) == (True, {3})
+    assert load_study([stored]).plan.finished.all()
+    before = pd.read_parquet(stored / "results.parquet")
+    changes = {"repeats": "3", "hidden": "(6,),", "learning_percents": "30"}
+    settings = load_config("configs/munsell.py", changes | {"methods": "lm,polynomial"})
+    pairs = replace(PAIRS, readings={"camera": PAIRS.readings["a"]})
+    # The table that it was fitted to is not stored, so one of the same size stands in for it.
+    record = json.loads((stored / "run.json").read_text())
+    record["data"] = plan_grid(settings, pairs).data.identity()
+    (stored / "run.json").write_text(json.dumps(record))
+
+    pd.testing.assert_frame_equal(grid(settings, stored, pairs), before)
+    settings.repeats = 5
+    after = grid(settings, stored, pairs)
+    assert (trained, len(after)) == ([2], 10)
+    assert after.query("repeat < 3").mse_test.tolist() == before.mse_test.tolist()
+    settings.methods = ("lm", "polynomial", "ensemble")
+    assert len(grid(settings, stored, pairs)) == 11
+    assert trained == [2, 3]
