@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxspec.evaluation.samples import score_pairs
+from jaxspec.evaluation.samples import SampleScores
+from jaxspec.models.base import ModelInfo
 from jaxspec.models.calibrated import fit_calibration
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import tune_process
-from jaxspec.spectra.containers import Pairs, Spectra
+from jaxspec.spectra.containers import Pairs
 from jaxspec.study.data import load_data
 
 _SETS, _FOLDS = 10, 5
@@ -35,15 +36,15 @@ def main() -> None:
 
 
 def _compare(title: str, pairs: Pairs, learning_sets: Sequence[np.ndarray]) -> None:
-    def part(mask: np.ndarray) -> Pairs:
-        spectra = Spectra(pairs.spectra.values[mask], pairs.spectra.wavelengths, ("",) * mask.sum())
-        return Pairs(spectra, {name: x[mask] for name, x in pairs.readings.items()})
+    def scores_of(method: str, learning: np.ndarray) -> dict[str, float]:
+        calibration, _ = fit_calibration(pairs.rows(learning), method)
+        rest = pairs.rows(~learning)
+        prediction = calibration(np.hstack(list(rest.readings.values())))
+        info = ModelInfo(rest.spectra.wavelengths, interval_profile=calibration.interval.profile)
+        return SampleScores.of(prediction, info, rest.spectra).mean
 
     for method in ("auto", "kernel"):
-        means = [
-            score_pairs(fit_calibration(part(mask), method)[0], part(~mask)).mean
-            for mask in learning_sets
-        ]
+        means = [scores_of(method, learning) for learning in learning_sets]
         rmse, mse, coverage = np.mean([[m["rmse"], m["mse"], m["coverage"]] for m in means], 0)
         scores = f"RMSE {rmse:.4f}, MSE {1e4 * mse:.2f}e-4, coverage {coverage:.1%}"
         print(f"{title}, {method}: {scores}", flush=True)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import optax
-from flax import nnx
 
 from benchmarks.harness import (
     Machine,
@@ -22,14 +21,13 @@ from benchmarks.harness import (
 )
 from jaxspec.datasets import folders
 from jaxspec.datasets.patches import PatchSampler
-from jaxspec.models.network import NetworkModel
-from jaxspec.networks.build import build_network
+from jaxspec.models.network import NetworkModel, SplitNetwork
+from jaxspec.models.runs import RunMetadata
 from jaxspec.networks.flops import count_flops
-from jaxspec.networks.layers import Network
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
-from jaxspec.spectra.containers import Cube, wavelength_range
-from jaxspec.spectra.recipes import Simulator
+from jaxspec.spectra.containers import RGB, wavelength_range
+from jaxspec.spectra.recipes import SIMULATED, Simulator
 from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.step import BatchSharding, make_step, start_state
@@ -90,12 +88,12 @@ def image_rows(machine: Machine) -> Iterator[Row]:
 
 def time_image(variant: str, image: np.ndarray, runs: int) -> Timed:
     """Time a variant's prediction, from an image in the host's memory to a cube there."""
-    model = NetworkModel(_network(variant), _WAVELENGTHS)
-    cubes: dict[str, Cube] = {}
+    model = _model(variant)
+    cubes: dict[str, Any] = {}
     seconds = best_seconds(lambda: cubes.update(last=model.predict(image)), runs)
-    # Counted on one device. Sharing adds a few rows to each convolution.
+    # Counted on one device. Sharding adds a few rows to each convolution.
     jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, image[None]).jaxpr
-    return Timed(seconds, cubes["last"].values, count_flops(jaxpr), peak_bytes())
+    return Timed(seconds, cubes["last"].spectra, count_flops(jaxpr), peak_bytes())
 
 
 def write_scenes(folder: Path, scenes: int) -> None:
@@ -105,32 +103,49 @@ def write_scenes(folder: Path, scenes: int) -> None:
         np.save(folder / f"{index}.npy", rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32))
 
 
-def _network(variant: str) -> Network:
+def _model(variant: str) -> NetworkModel:
     """Return seeded weights. Those that start at zero are moved, so that every branch counts."""
     config, rng = load_config(f"configs/drnda.py:{variant}"), np.random.default_rng(0)
 
     def moved(leaf: jax.Array) -> jax.Array:
         return leaf if np.any(np.asarray(leaf)) else jax.device_put(rng.normal(0, 0.1, leaf.shape))
 
-    return jax.tree.map(moved, build_network(config.to_dict(), len(_WAVELENGTHS), rng))
+    metadata = RunMetadata(
+        wavelengths=_WAVELENGTHS.tolist(),
+        quantity="unstated",
+        channels=list(RGB),
+        encoding=SIMULATED,
+        track="",
+        camera=None,
+        synthetic=True,
+        config=config.to_dict(),
+        steps=0,
+        scenes={},
+        fingerprints={},
+        baseline=[],
+    )
+    model = NetworkModel(metadata)
+    return model.with_trees(jax.tree.map(moved, model.trees()))
 
 
 def _paper_weights() -> Any:
-    return jax.device_get(nnx.to_pure_dict(nnx.state(_network("paper"))))
+    return jax.device_get(_model("paper").trees()["weights"])
 
 
 def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
-    graph, weights = nnx.split(_network("paper"))
-    optimizer = build_optimizer(_CONFIG.optimizer, build_schedule(_CONFIG.optimizer, 10**6))
-    division = BatchSharding.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
-    step: Any = make_step(graph, optimizer, build_loss(_CONFIG.to_dict(), None), division)
-    state = start_state(nnx.to_pure_dict(weights), optimizer, division)
-    rgb, spectra = jax.device_put(batch, division.batch)
-    flops = count_flops(step.trace(state, rgb, spectra).jaxpr.jaxpr)
+    model = _model("paper")
+    settings = _CONFIG.optimizer.to_dict()
+    optimizer = build_optimizer(settings, build_schedule(settings, 10**6))
+    sharding = BatchSharding.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
+    loss = build_loss(_CONFIG.to_dict(), _WAVELENGTHS, None)
+    step: Any = make_step(SplitNetwork.of(model.network), optimizer, loss, sharding)
+    state = start_state(model.trees(), optimizer, sharding)
+    rgb, spectra = jax.device_put(batch, sharding.batch)
+    flops = count_flops(step.trace(state, rgb, spectra, np.int32(0)).jaxpr.jaxpr)
 
     def advance() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(step(state, rgb, spectra))
+        state, _ = jax.block_until_ready(step(state, rgb, spectra, np.int32(0)))
 
     advance()
     # After one step, Adam's first moment is a multiple of the gradient.

@@ -1,13 +1,15 @@
 """``jaxspec train`` as a command."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.drnda import write_scenes
 from benchmarks.harness import Command, Machine, Row, isolated, verdict
-from jaxspec.evaluation.scenes import mean_mrae
-from jaxspec.models.network_folder import load_model
+from jaxspec.evaluation.scenes import Scoring, score_scenes
+from jaxspec.models.network import NetworkModel
+from jaxspec.models.store import load_model
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.metrics import mrae
 from jaxspec.workflows.scene_data import training_splits
@@ -41,9 +43,19 @@ def precision_rows(machine: Machine) -> Iterator[Row]:
 
 def _score(workdir: Path) -> tuple[dict[str, float], float]:
     """Return the test MRAE in each precision, and the MRAE of one's output against the other's."""
-    models = {name: load_model(workdir, precision=name) for name in ("float32", "bfloat16")}
-    scenes = training_splits(models["float32"].description.config["data"], None, None)["test"]
-    images = [scene.open()[0] for scene in scenes]
-    outputs = [[saved.model.predict(x).values for saved in models.values()] for x in images]
-    errors = {name: mean_mrae(saved.model, scenes) for name, saved in models.items()}
-    return errors, fmean(float(mrae(exact, rounded)) for exact, rounded in outputs)
+    trained = load_model(workdir)
+    assert isinstance(trained, NetworkModel)
+    models = {}
+    for precision in ("float32", "bfloat16"):
+        metadata = replace(
+            trained.metadata, config=trained.metadata.config | {"precision": precision}
+        )
+        models[precision] = NetworkModel(metadata).with_trees(trained.trees())
+    scenes = training_splits(trained.metadata.config["data"], None, None)["test"]
+    scores = score_scenes(list(models.values()), scenes, Scoring(), ["mrae"])
+    errors = {name: one.mean["mrae"] for name, one in zip(models, scores, strict=True)}
+    distances = []
+    for scene in scenes:
+        exact, rounded = (model.predict(scene.open()[0]).spectra for model in models.values())
+        distances.append(float(mrae(rounded, exact)))
+    return errors, fmean(distances)

@@ -12,8 +12,8 @@ import numpy as np
 import spectral
 
 from jaxspec.io.photographs import read_photograph
-from jaxspec.models.calibration_folder import load_calibration
-from jaxspec.workflows.camera_inputs import saved_cameras
+from jaxspec.models.calibrated import CalibratedModel
+from jaxspec.models.store import load_model
 
 _SAMPLED_ROWS = 64
 
@@ -24,8 +24,8 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="a calibration of one camera")
     parser.add_argument("photo", type=Path)
     args = parser.parse_args()
-    about, model = load_calibration(args.model)
-    (camera,) = saved_cameras(about).values()
+    model = load_model(args.model)
+    assert isinstance(model, CalibratedModel)
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "cube.hdr")
         words = ["reconstruct", args.photo, "--model", args.model, "--no-match", "--out", out]
@@ -37,12 +37,11 @@ def main() -> None:
         photo = read_photograph(args.photo)
         rows = np.linspace(0, len(photo.pixels) - 1, _SAMPLED_ROWS).astype(int)
         started = time.perf_counter()
-        direct = [
-            model.formula(camera.readings(photo.pixels[row] / photo.full_scale)) for row in rows
-        ]
+        encode = model.preprocessing.for_array(photo.pixels).encode
+        direct = [model.forward(encode(photo.pixels[row] / photo.full_scale)) for row in rows]
         numpy = (time.perf_counter() - started) * len(photo.pixels) / len(rows)
         cube = spectral.open_image(str(out))
-        assert cube.bands.centers == about.wavelengths
+        assert cube.bands.centers == model.metadata.wavelengths
         distance = np.abs(cube.open_memmap()[rows] - [one.spectra for one in direct]).max()
     print(
         f"{photo.pixels.size / 3e6:.0f} megapixels: {seconds:.0f} s and {peak / 1e9:.2f} GB; NumPy "

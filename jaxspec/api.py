@@ -1,4 +1,4 @@
-"""The names that programs may rely on; see docs/python.md. Only `jaxspec.networks` is public too."""
+"""The names that programs may rely on, with those of `jaxspec.networks`. See docs/python.md."""
 
 from jaxspec.capture.plan import Plan, Shot, read_plan
 from jaxspec.datasets.layout import register_dataset

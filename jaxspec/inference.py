@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -121,7 +123,7 @@ def _pixel_strips(
         strip = frame.strip(top, min(top + rows, height))
         colours = model.predict_inputs(encoder.encode(strip.values)).widened(encoder.widening)
         colours = colours._replace(clipped=strip.clipped)
-        pixels = colours.map(lambda x, index=strip.index: np.take(x, index, axis=0))
+        pixels = colours.map(partial(np.take, indices=strip.index, axis=0))
         if pixels.outside_gamut is not None:
             pixels = pixels._replace(outside_gamut=pixels.outside_gamut | strip.unseen)
         yield pixels
@@ -149,10 +151,10 @@ def _in_step(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Predictio
     waiting: list[Any] = [next(stream) for stream in streams]
     while None not in waiting:
         rows = min(len(strip.spectra) for strip in waiting)
-        yield [strip.map(lambda x, rows=rows: x[:rows]) for strip in waiting]
+        yield [strip.map(itemgetter(slice(rows))) for strip in waiting]
         for index, strip in enumerate(waiting):
             if len(strip.spectra) > rows:
-                waiting[index] = strip.map(lambda x, rows=rows: x[rows:])
+                waiting[index] = strip.map(itemgetter(slice(rows, None)))
             else:
                 waiting[index] = next(streams[index], None)
 

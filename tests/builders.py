@@ -4,6 +4,9 @@ import json
 
 import numpy as np
 
+from jaxspec.training.defaults import scene_config
+from jaxspec.workflows.scene_data import training_splits
+
 WAVELENGTHS = np.linspace(420.0, 680.0, 7)
 
 TINY = {
@@ -20,6 +23,11 @@ TINY = {
     "head.pixel_width": "8",
     "optimizer.learning_rate": "0.02",
 }
+
+
+def synthetic_splits(wavelengths):
+    bands = (wavelengths[0], wavelengths[-1], wavelengths[1] - wavelengths[0])
+    return training_splits(scene_config().data.to_dict() | {"wavelengths": bands}, None, None)
 
 
 def flags(overrides):

@@ -44,8 +44,10 @@ def test_a_stored_grid_is_reported(stored):
 
 
 @pytest.mark.parametrize("name", EXPECTED["layouts"])
-def test_weights_keep_the_names_and_shapes_that_checkpoints_have(name, rng):
-    network = build_network(api.load_config(f"configs/{name}.py:small").to_dict(), 7, rng)
+def test_weights_keep_the_names_and_shapes_that_checkpoints_have(name):
+    network = build_network(
+        api.load_config(f"configs/{name}.py:small").to_dict(), 3, 7, nnx.Rngs(0)
+    )
     shapes = json.dumps(
         jax.tree.map(np.shape, nnx.to_pure_dict(nnx.state(network))), sort_keys=True
     )

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
 
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Chart, Detection, in_grid_order, locate
@@ -37,8 +36,6 @@ class Patches(NamedTuple):
     """Every patch of some observations."""
 
     pairs: Pairs
-    clipped: Bool[np.ndarray, " samples"]
-    """In any camera."""
     matched: bool
     """Whether every photograph was read through its own greys."""
 
@@ -91,10 +88,9 @@ def describe_cameras(
 def read_patches(
     observations: Sequence[Observation],
     cameras: Mapping[str, Camera],
-    wavelengths: Wavelengths | None = None,
     match: bool = True,
 ) -> Patches:
-    """Pair the patches' readings with their spectra, at ``wavelengths`` or the bands they share.
+    """Pair the patches' readings with their spectra, at the bands that the charts share.
 
     With ``match``, each photograph's tones are taken from its own greys.
     """
@@ -109,23 +105,24 @@ def read_patches(
                 camera.readings(camera.evened(photo, observation.detections[name]))
             )
             matched.append(by_greys)
-    references = [observation.reference for observation in observations]
-    bands = shared_bands(
-        references, references[0].wavelengths if wavelengths is None else wavelengths
+    pairs = Pairs(
+        reference_spectra(observations, observations[0].reference.wavelengths),
+        {name: np.vstack(parts) for name, parts in readings.items()},
+        channels={name: camera.channels for name, camera in cameras.items()},
     )
+    return Patches(pairs, all(matched))
+
+
+def reference_spectra(observations: Sequence[Observation], wavelengths: Wavelengths) -> Spectra:
+    """Return every patch's spectrum, at those of ``wavelengths`` that all the charts cover."""
+    references = [observation.reference for observation in observations]
+    bands = shared_bands(references, wavelengths)
     names = tuple(
         f"{number}:{name}" if len(references) > 1 else name
         for number, reference in enumerate(references, 1)
         for name in reference.names
     )
-    spectra = Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
-    clipped = [np.any([s.clipped for s in one.detections.values()], 0) for one in observations]
-    pairs = Pairs(
-        spectra,
-        {name: np.vstack(parts) for name, parts in readings.items()},
-        channels={name: camera.channels for name, camera in cameras.items()},
-    )
-    return Patches(pairs, np.concatenate(clipped), all(matched))
+    return Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
 
 
 def shared_bands(tables: Sequence[Spectra], wavelengths: Wavelengths) -> Wavelengths:

@@ -48,10 +48,15 @@ class Options:
     aligned: bool = False
     """Several cameras' photographs need no registration."""
 
+    def flat_field(self, channels: int) -> FlatField | None:
+        """Return the flat field that ``flat`` names. It is read once, for any number of objects."""
+        if self.flat and channels not in self._flat_fields:
+            self._flat_fields[channels] = FlatField.of(read_photograph(Path(self.flat)), channels)
+        return self._flat_fields.get(channels)
+
     @cached_property
-    def flat_field(self) -> FlatField | None:
-        """The flat field that ``flat`` names."""
-        return FlatField.of(read_photograph(Path(self.flat))) if self.flat else None
+    def _flat_fields(self) -> dict[int, FlatField]:
+        return {}
 
     @cached_property
     def detector(self) -> Detector | None:

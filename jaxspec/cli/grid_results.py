@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from jaxspec.cli.columns import align
+from jaxspec.models.store import chosen_in_grid
 from jaxspec.runs.devices import core_count
 from jaxspec.runs.progress import duration
 from jaxspec.study.cells import DATA_COLUMNS, model_name
@@ -38,7 +39,7 @@ def format_results(results: pd.DataFrame) -> str:
         blocks = [_summary(chosen, label)]
     else:
         blocks = _rankings(results, chosen, label)
-    return "\n\n".join([*blocks, _model_hint(chosen)])
+    return "\n\n".join([*blocks, _model_hint(results)])
 
 
 def format_verdicts(verdicts: pd.DataFrame) -> str:
@@ -78,15 +79,15 @@ def _rankings(results: pd.DataFrame, chosen: pd.DataFrame, label: str) -> list[s
     return blocks
 
 
-def _model_hint(chosen: pd.DataFrame) -> str:
-    validated = chosen.dropna(subset="mse_validation")
-    if validated.empty:
+def _model_hint(results: pd.DataFrame) -> str:
+    chosen = chosen_in_grid(results)
+    if chosen is None:
         return (
             "No model has a validation error, so none is chosen. Each is a folder in the workdir, "
-            f"such as {chosen.model.iloc[0]}"
+            f"such as {results.model.max()}"
         )
     return (
-        f"The model chosen on validation is {validated.model.iloc[0]}\n"
+        f"The model chosen on validation is {chosen}\n"
         "The workdir itself, as --model, stands for it. Each cell's best model is such a folder."
     )
 

@@ -24,7 +24,7 @@ from jaxspec.spectra.containers import Cube, Wavelengths, default_channels, wave
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 6
+_REVISION = 7
 
 
 @dataclass(frozen=True)

@@ -151,9 +151,7 @@ class SceneArrays:
     def _cube(self) -> Cube:
         cube = self.cube() if callable(self.cube) else self.cube
         if not isinstance(cube, Cube) or cube.values.ndim != 3:
-            raise InputError(
-                f"the cube of {self.name} must be an api.Cube of height x width x bands"
-            )
+            raise InputError(f"the cube of {self.name} must be an api.Cube, with three axes")
         return cube
 
     @cached_property

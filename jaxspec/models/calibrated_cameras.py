@@ -149,8 +149,8 @@ class CalibratedCameras(Preprocessing):
         self, camera: Camera, photo: Photograph, options: Options
     ) -> tuple[Camera, bool]:
         """Return the camera as it was for a photograph, and whether greys gave its tones."""
-        if options.flat_field:
-            camera = replace(camera, flat=options.flat_field)
+        if flat := options.flat_field(len(camera.channels)):
+            camera = replace(camera, flat=flat)
         if options.detector and camera.tones is None:
             raise InputError("the calibration had no greys to match; omit --reference and --ramp")
         detection = None

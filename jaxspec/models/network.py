@@ -43,7 +43,8 @@ class SplitNetwork(NamedTuple):
     @classmethod
     def of(cls, network: nnx.Module) -> "SplitNetwork":
         """Split a module."""
-        graph, weights, rngs, buffers = nnx.split(network, nnx.Param, nnx.RngState, ...)
+        parts: Any = nnx.split(network, nnx.Param, nnx.RngState, ...)
+        graph, weights, rngs, buffers = parts
         return cls(graph, *(nnx.to_pure_dict(state) for state in (weights, buffers, rngs)))
 
     def merge(self) -> Any:

@@ -148,8 +148,8 @@ def select_channels(table: Readings, camera: str, wanted: tuple[str, ...]) -> Pi
         if unused := [name for name in given if name not in wanted]:
             logger.info("left out, as the model does not take it: %s", ", ".join(unused))
         return values[:, [given.index(name) for name in wanted]]
-    numbered = tuple(f"C{number}" for number in range(1, len(given) + 1))
-    if len(given) == len(wanted) and numbered in (given, wanted):
+    names = enumerate(zip(given, wanted, strict=False), 1)
+    if len(given) == len(wanted) and all(a == b or f"C{n}" in (a, b) for n, (a, b) in names):
         return values
     raise InputError(
         f"the model takes the channels {', '.join(wanted)}, but the table has {', '.join(given)}"

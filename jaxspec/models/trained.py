@@ -86,7 +86,7 @@ class SceneCamera(Preprocessing):
         if camera is None or camera.recipe == ARAD_1K:
             raise InputError(
                 "the model takes only images from the camera of its training scenes, to which an "
-                "sRGB photograph cannot be converted; if this one is from it, pass --encoding native"
+                "sRGB photograph cannot be converted; if this is from it, pass --encoding native"
             )
 
     def _from_srgb(self, to_linear_srgb: Encoder) -> Encoder:

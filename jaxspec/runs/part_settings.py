@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from jaxspec import registry
 from jaxspec.errors import InputError
+from jaxspec.registry import DATASETS, LOSSES, NETWORKS, OPTIMIZERS, Entry, Registry
 from jaxspec.runs.records import flatten
 
 
 class Slot(NamedTuple):
     """A place in a config for one registered part."""
 
-    registry: registry.Registry
+    registry: Registry
     name_key: str
     prefix: str
     """Of its settings' keys."""
@@ -27,21 +27,21 @@ class Slot(NamedTuple):
     supplied: tuple[str, ...] = ()
     """Its keyword arguments that jaxspec supplies."""
 
-    def entry(self, config: Mapping[str, Any]) -> registry.Entry | None:
+    def entry(self, config: Mapping[str, Any]) -> Entry | None:
         """Return the part that a config names here, if it names one."""
         name = flatten(config).get(self.name_key)
         return self.registry[name] if name else None
 
-    def parameters(self, entry: registry.Entry) -> dict[str, inspect.Parameter]:
+    def parameters(self, entry: Entry) -> dict[str, inspect.Parameter]:
         """Return a part's settings by their config keys."""
         keywords = entry.keywords(self.positional).items()
         return {self.prefix + name: one for name, one in keywords if name not in self.supplied}
 
 
-NETWORK = Slot(registry.NETWORKS, "network.name", "network.", 2, ("rngs", "dtype"))
-LOSS = Slot(registry.LOSSES, "loss", "loss_", 2, ("inputs", "camera", "wavelengths"))
-OPTIMIZER = Slot(registry.OPTIMIZERS, "optimizer.name", "optimizer.", 1)
-DATASET = Slot(registry.DATASETS, "data.name", "data.", 1)
+NETWORK = Slot(NETWORKS, "network.name", "network.", 2, ("rngs", "dtype"))
+LOSS = Slot(LOSSES, "loss", "loss_", 2, ("inputs", "camera", "wavelengths"))
+OPTIMIZER = Slot(OPTIMIZERS, "optimizer.name", "optimizer.", 1)
+DATASET = Slot(DATASETS, "data.name", "data.", 1)
 
 
 def slots_of(config: ConfigDict | Mapping[str, Any]) -> tuple[Slot, ...]:

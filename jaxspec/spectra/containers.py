@@ -130,6 +130,11 @@ class Spectra:
         if len(self.names) != len(self.values):
             raise InputError(f"{len(self.names)} names for {len(self.values)} spectra")
 
+    def rows(self, chosen: np.ndarray) -> "Spectra":
+        """Return the samples at some indices, or under a mask."""
+        names = tuple(self.names[index] for index in np.arange(len(self.names))[chosen])
+        return Spectra(self.values[chosen], self.wavelengths, names)
+
     def resample(self, wavelengths: Wavelengths, outside: float | None = None) -> "Spectra":
         """Interpolate linearly. Bands beyond the measured ones get ``outside``, or are refused."""
         if outside is None:
@@ -186,6 +191,11 @@ class Pairs:
     def channels_of(self, camera: str) -> tuple[str, ...]:
         """Return the names of a camera's channels."""
         return self.channels.get(camera) or default_channels(self.readings[camera].shape[1])
+
+    def rows(self, chosen: np.ndarray) -> "Pairs":
+        """Return the samples at some indices, or under a mask."""
+        readings = {name: values[chosen] for name, values in self.readings.items()}
+        return replace(self, spectra=self.spectra.rows(chosen), readings=readings)
 
     def checked(self, white: float | None = None) -> "Pairs":
         """Return a program's pairs as a file's would be: finite, and divided by ``white``."""

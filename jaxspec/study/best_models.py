@@ -7,11 +7,11 @@ import numpy as np
 
 from jaxspec.capture.camera import Camera
 from jaxspec.evaluation.samples import SampleScores
-from jaxspec.models.calibrated import CalibratedModel, Calibration
+from jaxspec.models.calibrated import CalibratedModel, Calibration, CalibrationMetadata
 from jaxspec.models.store import save_calibration
 from jaxspec.models.uncertainty import Gamut, Interval
 from jaxspec.runs.atomic import atomic_files
-from jaxspec.spectra.containers import Spectra
+from jaxspec.runs.records import METADATA
 from jaxspec.study.data import StudyData
 from jaxspec.study.fitting import Fits, readings_of
 
@@ -28,18 +28,18 @@ def save_model(folder: Path, fits: Fits, index: int, data: StudyData) -> None:
     truth, predicted = pairs.spectra.values[held], fits.predictions[index, held].clip(0)
     interval = Interval.of_held_out(known, x[held], truth, predicted)
     members = {cell.name: (1.0, fits.models[index])}
-    model = CalibratedModel(bands, white, gamma, members, interval, Gamut.fit(known))
-    names = cell.cameras.split("+")
-    scores = SampleScores(Spectra(truth, bands, ("",) * len(held)), predicted).mean
-    about = Calibration(
+    calibration = Calibration(white, gamma, members, interval, Gamut.fit(known))
+    cameras = {
+        name: Camera(data.full_scales[name], channels=pairs.channels_of(name))
+        for name in cell.cameras.split("+")
+    }
+    metadata = CalibrationMetadata(
         wavelengths=bands.tolist(),
         method=cell.name,
         simulated=pairs.simulated,
-        cameras={name: Camera(data.full_scales[name]).to_json() for name in names},
-        charts=[],
-        data=[data.hashes[name] for name in names],
-        scores={"independent": scores},
-        widening={},
+        cameras={name: camera.to_json() for name, camera in cameras.items()},
+        data=[data.hashes[name] for name in cameras],
+        scores={"independent": SampleScores(pairs.spectra.rows(held), predicted).mean},
     )
-    with _SAVING, atomic_files(folder, last=DESCRIPTION) as temporary:
-        save_calibration(temporary, about, model)
+    with _SAVING, atomic_files(folder, last=METADATA) as temporary:
+        save_calibration(temporary, CalibratedModel(metadata, calibration))

@@ -15,6 +15,7 @@ from jaxspec.regression.levenberg_marquardt import LevenbergMarquardt
 from jaxspec.regression.solver import Solver
 from jaxspec.runs import settings
 from jaxspec.runs.configs import shipped_config
+from jaxspec.runs.records import flatten
 from jaxspec.study.cells import GRID_METHODS, SOLVERS, Cell
 
 FREE_KEYS = ("analysis.narrowest", "analysis.margin", "analysis.criterion", "analysis.resamples")
@@ -58,7 +59,9 @@ class Protocol:
 def check_config(config: ConfigDict) -> None:
     """Refuse values that no grid can run with, naming the key."""
     settings.require_keys(config, "grid", "hidden", *SOLVERS, "analysis", "profile")
-    settings.require_known(config, shipped_config("munsell.py"))
+    settings.require_known(
+        flatten(config.to_dict()), flatten(shipped_config("munsell.py").to_dict())
+    )
     _check_methods(config.methods)
     for solver in SOLVERS:
         settings.require_at_least(config, 1, f"{solver}.max_epochs", f"{solver}.patience")

@@ -43,9 +43,8 @@ def train_model(
     """
     learner = build_learner(model)
     if tiled := Scoring().tiled([model], valid):
-        logger.info(
-            "%d validation scenes go through in tiles of %d", len(tiled), *{*tiled.values()}
-        )
+        side = max(tiled.values())
+        logger.info("%d validation scenes go through in tiles of %d", len(tiled), side)
     with open_checkpoints(workdir, writer=True) as checkpoints:
         start = checkpoints.latest() or 0
         if start:
@@ -137,7 +136,7 @@ def _agreed(step: int, wish: bool) -> bool:
 
 def _validate(model: TrainedModel, state: TrainState, scenes: Sequence[Scene]) -> float:
     """Return the mean MRAE. Each process scores some of the scenes."""
-    local = {
+    local: TrainState = {
         name: jax.tree.map(lambda array: array.addressable_data(0), state[name])
         for name in ("weights", "buffers")
         if name in state

@@ -81,9 +81,9 @@ def calibrate(
     checks: list[Observation] = []
     clipped: list[str] = []
     if isinstance(source, Plan):
-        charts, checks = (
-            observe_or_show(one, hints, out) for one in (source.charts, source.checks)
-        )
+        charts = observe_or_show(source.charts, hints, out)
+        counts = {name: len(photo.channels) for name, photo in charts[0].photos.items()}
+        checks = observe_or_show(source.checks, hints, out, counts)
         fitted = np.vstack([one.chart.colours for one in charts])
         if any(one.chart.is_among(fitted) for one in checks):
             raise InputError(

@@ -1,6 +1,6 @@
 """The charts that a calibration is fitted to or checked on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -22,10 +22,15 @@ from jaxspec.spectra.containers import Pairs
 _Table = str | Path | TwoTables | Pairs
 
 
-def observe_or_show(shots: Sequence[Shot], hints: TableHints, beside: Path) -> list[Observation]:
+def observe_or_show(
+    shots: Sequence[Shot],
+    hints: TableHints,
+    beside: Path,
+    channels: Mapping[str, int] | None = None,
+) -> list[Observation]:
     """Find the charts. Where one is refused, draw what was tried next to ``beside``."""
     try:
-        return observe(shots, hints)
+        return observe(shots, hints, channels)
     except ChartError as error:
         if error.closest is None:
             raise

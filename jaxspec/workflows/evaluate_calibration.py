@@ -92,10 +92,7 @@ def evaluate_calibration(
     members = member_names(model)
     models = [model, *members.values()]
     if isinstance(data, Plan):
-        beside = next(iter(data.charts[0].photos.values())).stem
-        if Path(model.members[0].name).is_dir():
-            beside = model.members[0].name
-        charts = chart_patches.observe_or_show(data.charts, hints, Path(beside))
+        charts = _observe(model, data, hints)
         hashes = chart_patches.hashes(charts)
         seen = [one for one in model.members if one.was_fitted_to(hashes, None)]
         results = [score_charts(one, charts, match) for one in models]
@@ -142,6 +139,14 @@ def score_charts(
     prediction, notes = predict_charts(model, charts, match)
     truth = reference_spectra(charts, model.info.wavelengths)
     return SampleScores.of(prediction, model.info, truth), notes
+
+
+def _observe(model: Model, plan: Plan, hints: TableHints) -> list[Observation]:
+    camera, *others = plan.charts[0].photos
+    counts = None if others else {camera: len(model.info.channels)}
+    folder = Path(model.members[0].name)
+    beside = folder if folder.is_dir() else Path(plan.charts[0].photos[camera].stem)
+    return chart_patches.observe_or_show(plan.charts, hints, beside, counts)
 
 
 def _knows_a_chart(model: Model, charts: Sequence[Observation]) -> bool:

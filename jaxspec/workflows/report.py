@@ -119,7 +119,7 @@ def _notices(study: Study) -> list[str]:
             "" if shards == ["0/1"] else f", of shard{'s' * (len(shards) > 1)} {', '.join(shards)}"
         )
         notices.append(
-            f"Incomplete: {(~finished).sum():,} of {len(finished):,} cells are missing{where}. "
+            f"Incomplete: {(~finished).sum():,} of {len(finished):,} cells are unfinished{where}. "
             "Every figure and verdict may change when they are done."
         )
     if study.results.simulated.any():

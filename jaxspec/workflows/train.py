@@ -166,7 +166,7 @@ def _camera(
 ) -> Simulator | None:
     if scene.encoding == SIMULATED:
         return build_simulator(config.data.rgb.to_dict(), scene.wavelengths)
-    camera = fit_simulator(*pixels)
+    camera = fit_simulator(*pixels, scene.channels)
     if camera is None and (uses := needs_camera(config)):
         raise InputError(
             f"{uses[0]} needs a known camera, but no one linear camera gives these scenes' "

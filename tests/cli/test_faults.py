@@ -44,7 +44,7 @@ def cut_arrays(folder):
         (shutil.rmtree, "does not exist"),
         (lambda folder: (folder / "model.json").write_text('{"format'), "damaged"),
         (cut_arrays, "damaged"),
-        (edit(format_version=2), "format version 2; upgrade"),
+        (edit(format_version=3), "format version 3; upgrade"),
         (edit(wavelengths=[400, 500]), "damaged"),
         (edit(model={}, config={}), "damaged"),
     ],

@@ -4,16 +4,15 @@ import pytest
 from jaxspec.datasets.augmentation import Augmentation
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
 from jaxspec.datasets.simulated import fit_simulator
-from jaxspec.datasets.synthetic import synthetic_splits
 from jaxspec.spectra.recipes import Simulator
-from tests.builders import WAVELENGTHS
+from tests.builders import WAVELENGTHS, synthetic_splits
 
 CAMERA = Simulator.of(WAVELENGTHS)
 
 
 @pytest.fixture(scope="module")
 def scenes():
-    return synthetic_splits(WAVELENGTHS, 0, CAMERA)["train"]
+    return synthetic_splits(WAVELENGTHS)["train"]
 
 
 def batch(scenes, size, **settings):

@@ -2,14 +2,12 @@ import numpy as np
 
 from jaxspec.datasets.checks import check_splits
 from jaxspec.datasets.chips import munsell_chips
-from jaxspec.datasets.synthetic import synthetic_splits
 from jaxspec.io.tables.reading import read_table
-from jaxspec.spectra.recipes import Simulator
-from tests.builders import WAVELENGTHS
+from tests.builders import WAVELENGTHS, synthetic_splits
 
 
 def test_synthetic_scenes_are_repeatable_distinct_and_labelled():
-    splits, again = (synthetic_splits(WAVELENGTHS, 0, Simulator.of(WAVELENGTHS)) for _ in range(2))
+    splits, again = (synthetic_splits(WAVELENGTHS) for _ in range(2))
     check_splits(splits)
     assert [s.cube_hash for s in splits["test"]] == [s.cube_hash for s in again["test"]]
     for scene in (scene for scenes in splits.values() for scene in scenes):

@@ -4,7 +4,7 @@ import pytest
 
 from jaxspec.errors import InputError
 from jaxspec.runs.configs import load_config, load_named_config
-from jaxspec.training.config import check_config
+from jaxspec.training.config import checked_config
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_variants_from_any_folder(spec, has_data, workdir, tmp_path, monkeypatch
 @pytest.mark.parametrize("variant", ["paper", "small", "demo"])
 def test_every_variant_is_valid_and_has_every_part(variant):
     config = load_config(f"configs/drnda.py:{variant}")
-    check_config(config)
+    checked_config(config)
     assert all(config.network.values())
 
 
@@ -59,4 +59,4 @@ def test_overrides(file, key, text, value):
 )
 def test_mistakes_are_named(spec, overrides, message):
     with pytest.raises(InputError, match=message):
-        check_config(load_config(spec, overrides))
+        checked_config(load_config(spec, overrides))

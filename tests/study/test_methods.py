@@ -94,10 +94,7 @@ def test_the_hint_names_the_model_chosen_on_validation(sizes, tmp_path):
     assert "none is chosen" in format_results(results[results.method == "kernel"])
 
 
-def test_cameras_of_any_number_of_channels(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(Pairs, "checked", lambda pairs, white: pairs)
-    monkeypatch.setattr("jaxspec.study.data.guess_full_scale", lambda readings: 1.0)
-    monkeypatch.setattr("jaxspec.study.runner.save_model", lambda *arguments: None)
+def test_cameras_of_any_number_of_channels(tmp_path, rng):
     values = rng.uniform(0.1, 0.9, (80, 7))
     readings = {"mono": values[:, :1] ** 0.5, "six": values[:, 1:]}
     pairs = Pairs(Spectra(values, WAVELENGTHS, ("",) * 80), readings)

@@ -8,7 +8,7 @@ import pytest
 
 from jaxspec.capture.plan import Plan, Shot, read_plan
 from jaxspec.errors import InputError
-from jaxspec.models.calibration_folder import load_calibration
+from jaxspec.models.store import load_model
 from jaxspec.workflows.calibrate import calibrate
 from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.reconstruct import reconstruct
@@ -44,7 +44,7 @@ def test_a_saved_model_is_the_fitted_one(method, tmp_path, rng):
     table = write_table(tmp_path / "pairs.csv", spectra, readings, simulated.BANDS)
     fitted, x = calibrate(table, tmp_path / "model", method).model, rng.random((20, 3))
     for saved, original in zip(
-        load_calibration(tmp_path / "model")[1].formula(x), fitted.formula(x), strict=True
+        load_model(tmp_path / "model").forward(x)[:3], fitted.forward(x)[:3], strict=True
     ):
         np.testing.assert_allclose(saved, original, rtol=1e-12)
     assert rmse(reconstruct_table(table, tmp_path / "model").values, spectra) < 0.05

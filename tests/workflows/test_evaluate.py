@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from jaxspec.errors import InputError
-from jaxspec.models.affine import AffineModel
-from jaxspec.models.network_folder import load_model
+from jaxspec.models.pixel_fits import AffineBaseline
+from jaxspec.models.store import load_model
 from jaxspec.runs.configs import load_config
-from jaxspec.spectra.containers import Cube, Spectra
+from jaxspec.spectra.containers import Cube
 from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.simulate import Simulation, simulate
@@ -62,10 +62,10 @@ def test_other_bands_are_refused(trained, tmp_path):
 
 def test_the_baseline_is_a_relative_least_squares_fit(rng):
     rgb, truth = rng.random((50, 3)), 0.01 + rng.random((50, 7))
-    model = AffineModel.fit(rgb, Spectra(truth, WAVELENGTHS, ("",) * 50), floor=1e-3)
+    matrix = AffineBaseline.fit(rgb, truth, floor=1e-3)
     terms = np.column_stack([np.ones(50), rgb])
     expected = [np.linalg.lstsq(terms / band[:, None], np.ones(50))[0] for band in truth.T]
-    np.testing.assert_allclose(model.matrix, np.transpose(expected), atol=1e-10)
+    np.testing.assert_allclose(matrix, np.transpose(expected), atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_robustness_changes_one_thing_at_a_time(fitted, scene_folder):
 def test_models_of_different_cameras_are_not_averaged(fitted, scene_folder, tmp_path):
     settings = {"batch_size": "500", "data.rgb.camera": "nikon_5100"}
     train(load_config("configs/polynomial.py", settings), tmp_path, scene_folder)
-    with pytest.raises(InputError, match="different kinds of RGB"):
+    with pytest.raises(InputError, match="different cameras"):
         evaluate([fitted, tmp_path], scene_folder)
     expected = mrae_by_hand(scene_folder, predictor(tmp_path), camera="nikon_5100")
     assert evaluate(tmp_path, scene_folder).model.mean["mrae"] == expected

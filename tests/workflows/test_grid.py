@@ -178,7 +178,7 @@ def test_two_shards_of_which_one_is_killed_give_the_rows_of_one_run(pairs, tmp_p
         process.kill()
     assert process.returncode == -signal.SIGKILL
     grid(settings, tmp_path / "two", table, shard=(2, 2))
-    assert "missing, of shard 1/2" in report(tmp_path / "two").notices[0]
+    assert "unfinished, of shard 1/2" in report(tmp_path / "two").notices[0]
     subprocess.run(command, check=True)
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "two/results.parquet").drop(columns="seconds"),

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.errors import DivergedError, InputError
-from jaxspec.models.network_folder import load_model
+from jaxspec.models.store import load_model
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.devices import on_cpu
 from jaxspec.workflows.train import train
@@ -42,7 +42,7 @@ def test_training_learns_and_records(trained):
     assert [line["step"] for line in lines] == [1, 10, 20, 30, 40, 50, 60]
     assert lines[-1]["loss"] < 0.75 * lines[0]["loss"]
     errors = {line["step"]: line["valid_mrae"] for line in lines if "valid_mrae" in line}
-    assert load_model(trained).step == min(errors, key=errors.get)
+    assert load_model(trained).run.step == min(errors, key=errors.get)
     events = EventAccumulator(str(trained / "tensorboard")).Reload().Scalars("valid_mrae")
     assert {event.step: event.value for event in events} == pytest.approx(errors)
 
@@ -130,7 +130,7 @@ def test_two_processes_train_as_one_does(tmp_path):
     assert_same_metrics(tmp_path / "one", tmp_path / "two")
     again = train(tiny(**settings), tmp_path / "two", tmp_path / "scenes")
     assert again.valid_mrae == logged_metrics(tmp_path / "two")[-1]["valid_mrae"]
-    assert load_model(tmp_path / "two").step == 4
+    assert load_model(tmp_path / "two").run.step == 4
 
 
 def test_two_processes_stop_together_and_resume_on_one_device(tmp_path, monkeypatch):
@@ -141,7 +141,7 @@ def test_two_processes_stop_together_and_resume_on_one_device(tmp_path, monkeypa
         next(line for line in both[1].stdout if line.startswith("step 1/"))
         both[1].terminate()
         assert [process.wait(300) for process in both] == [143, 143]
-    assert load_model(tmp_path / "two").latest in (10, 20)
+    assert load_model(tmp_path / "two").run.latest in (10, 20)
 
     monkeypatch.setattr(jax, "local_device_count", lambda: 1)
     for workdir in ("one", "two"):
@@ -174,5 +174,5 @@ def test_a_loss_that_is_not_finite_stops_the_run_at_the_last_good_checkpoint(
     with pytest.raises(DivergedError, match=r"not finite at step 25.*step 20 is kept"):
         train(tiny(), tmp_path, scene_folder)
     saved = load_model(tmp_path)
-    assert saved.step == 20
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(saved.model.network))
+    assert saved.run.step == 20
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(saved.network))
