@@ -8,7 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ class Entry:
     options: Mapping[str, Any]
     """The keyword arguments of its ``register_`` function."""
     origin: Path | None
-    """The file that registered it; None for a notebook or a prompt."""
+    """The file that defines it; None for a notebook or a prompt."""
     source_hash: str | None
     """Of its code, comments and layout aside, if that can be read."""
 
@@ -42,7 +42,10 @@ class Entry:
 
     def provenance(self) -> dict[str, str | None]:
         """Return what a model folder records of it. That is no code, and no path."""
-        file = self.origin.name if self.origin else None
+        # An installed package is imported by its name, so its file would be a poor hint.
+        file = (
+            self.origin.name if self.origin and "site-packages" not in self.origin.parts else None
+        )
         return {"name": self.name, "file": file, "source_hash": self.source_hash}
 
     def keywords(self, positional: int) -> dict[str, inspect.Parameter]:
@@ -83,7 +86,7 @@ class Registry:
             raise InputError(f'a {self.kind} needs a name: write @api.register_...("NAME")')
 
         def decorate(value: Part) -> Part:
-            entry = Entry(name, value, options, _calling_file(), _source_hash(value))
+            entry = Entry(name, value, options, _defining_file(value), _source_hash(value))
             taken = self._entries.get(name)
             if taken and taken.origin != entry.origin:
                 owner = "jaxspec" if taken.built_in else taken.origin or "this program"
@@ -149,9 +152,9 @@ def load_plugins() -> None:
             ) from error
 
 
-def _calling_file() -> Path | None:
-    # The frames are this function's, the decorator's, and that of the code which applies it.
-    file = sys._getframe(2).f_globals.get("__file__")
+def _defining_file(value: Any) -> Path | None:
+    defined = value.func if isinstance(value, partial) else value
+    file = getattr(sys.modules.get(defined.__module__), "__file__", None)
     return Path(file).resolve() if file else None
 
 
