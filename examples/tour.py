@@ -37,7 +37,7 @@ print("ensemble", scores.model.mean)
 # %% A model is an object, and its network is a plain Flax module
 model = api.load_model(runs / "mine")
 image = np.random.default_rng(0).random((24, 32, 3), np.float32)
-np.testing.assert_allclose(model.predict(image).spectra, model.network(image[None])[0], atol=1e-4)
+np.testing.assert_allclose(model.predict(image).spectra, model.network(image[None])[0], atol=1e-5)
 print(model.info.channels, "to", len(model.info.wavelengths), "bands")
 
 # %% Fine-tune for two cameras at once. The first layer no longer fits, and starts afresh

@@ -4,11 +4,11 @@ import ast
 import difflib
 import hashlib
 import inspect
-import sys
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ class Entry:
     options: Mapping[str, Any]
     """The keyword arguments of its ``register_`` function."""
     origin: Path | None
-    """The file that defines it; None for a notebook or a prompt."""
+    """The file that registered it; None for a notebook or a prompt."""
     source_hash: str | None
     """Of its code, comments and layout aside, if that can be read."""
 
@@ -86,7 +86,7 @@ class Registry:
             raise InputError(f'a {self.kind} needs a name: write @api.register_...("NAME")')
 
         def decorate(value: Part) -> Part:
-            entry = Entry(name, value, options, _defining_file(value), _source_hash(value))
+            entry = Entry(name, value, options, _registering_file(), _source_hash(value))
             taken = self._entries.get(name)
             if taken and taken.origin != entry.origin:
                 owner = "jaxspec" if taken.built_in else taken.origin or "this program"
@@ -107,10 +107,16 @@ class Registry:
         return iter(sorted(self._entries, key=lambda name: not self._entries[name].built_in))
 
     def __getitem__(self, name: str) -> Entry:
+        self.require(name)
+        return self._entries[name]
+
+    def require(self, name: str, also: Sequence[str] = ()) -> None:
+        """Refuse a name that is not registered. The message offers those in ``also`` too."""
         if name in self:
-            return self._entries[name]
-        close = difflib.get_close_matches(str(name), list(self), n=1)
-        choices = f"did you mean {close[0]}?" if close else f"choose from {', '.join(self)}."
+            return
+        names = [*also, *self]
+        close = difflib.get_close_matches(str(name), names, n=1)
+        choices = f"did you mean {close[0]}?" if close else f"choose {', '.join(names)}."
         raise InputError(
             f"no {self.kind} is called {name!r}; {choices} For one of your own, pass --import "
             "FILE_OR_MODULE with the code that registers it"
@@ -152,10 +158,13 @@ def load_plugins() -> None:
             ) from error
 
 
-def _defining_file(value: Any) -> Path | None:
-    defined = value.func if isinstance(value, partial) else value
-    file = getattr(sys.modules.get(defined.__module__), "__file__", None)
-    return Path(file).resolve() if file else None
+def _registering_file() -> Path | None:
+    """Return the file of the code that applies the decorator."""
+    # A run-time type checker puts frames of its own between.
+    scopes = (frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    between = (__name__, "jaxtyping", "beartype")
+    caller = next(one for one in scopes if not one.get("__name__", "").startswith(between))
+    return Path(caller["__file__"]).resolve() if "__file__" in caller else None
 
 
 def _source_hash(value: Any) -> str | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from jaxspec import registry
 from jaxspec.cli.main import main
 from jaxspec.runs.configs import load_config
 from tests import photographs as simulated
@@ -28,6 +29,15 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXSPEC_CACHE", str(cache))
         yield
+
+
+@pytest.fixture(autouse=True)
+def private_registries():
+    """Forgets the parts that a test registers."""
+    yield
+    for one in vars(registry).values():
+        if isinstance(one, registry.Registry):
+            one._entries = {name: entry for name, entry in one._entries.items() if entry.built_in}
 
 
 @pytest.fixture(scope="session")

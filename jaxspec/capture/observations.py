@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Chart, Detection, in_grid_order, locate
@@ -125,7 +126,9 @@ def reference_spectra(observations: Sequence[Observation], wavelengths: Waveleng
     return Spectra(np.vstack([one.resample(bands).values for one in references]), bands, names)
 
 
-def shared_bands(tables: Sequence[Spectra], wavelengths: Wavelengths) -> Wavelengths:
+def shared_bands(
+    tables: Sequence[Spectra], wavelengths: Wavelengths
+) -> Float[np.ndarray, " shared"]:
     """Return those of ``wavelengths`` that lie within the range of every table."""
     first, last = max(t.wavelengths[0] for t in tables), min(t.wavelengths[-1] for t in tables)
     shared = wavelengths[(first <= wavelengths) & (wavelengths <= last)]

@@ -115,9 +115,9 @@ def divide(data: Data | None, settings: Mapping[str, Any]) -> Splits:
     subject = data if isinstance(data, str | Path) else "the data"
     found = find_splits(data, settings)
     splits = {"train" if name == _UNSORTED else name: scenes for name, scenes in found.items()}
-    if "train" not in splits:
+    if not splits.get("train"):
         raise InputError(f"{subject} has {' and '.join(splits)} scenes but none to train on")
-    missing = [] if "valid" in splits else [split for split in SPLITS if split not in splits]
+    missing = [] if splits.get("valid") else ["valid"] + ([] if "test" in splits else ["test"])
     pool = splits["train"]
     count = max(1, round(settings["held_out"] * len(pool)))
     if len(pool) <= count * len(missing):
@@ -172,9 +172,8 @@ def _as_splits(found: Any) -> Splits:
         own_names = [source.name for source in sources if isinstance(source, SceneArrays)]
         if len(set(own_names)) < len(own_names):
             raise InputError("two scenes have the same name; give each its own")
-        if sources:
-            splits[names[name]] = sources
-    if not splits:
+        splits[names[name]] = sources
+    if not any(splits.values()):
         raise InputError("the data set has no scenes")
     return splits
 

@@ -38,6 +38,7 @@ class Record:
     scaled: bool
     """Whether jaxspec prepared it, and so has divided by its white already."""
     track: str
+    synthetic = False
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""

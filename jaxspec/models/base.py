@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 from numpy.typing import ArrayLike
 
 from jaxspec.errors import DivergedError, InputError
@@ -155,7 +155,7 @@ class Model(ABC):
         return (self,)
 
     def was_fitted_to(
-        self, hashes: Collection[str], values: Float[np.ndarray, "samples channels"] | None
+        self, hashes: Collection[str], values: Shaped[np.ndarray, "samples channels"] | None
     ) -> bool:
         """Say whether it was fitted to photographs or a table with these hashes or readings."""
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 from scipy.spatial import KDTree
 
 from jaxspec.capture.camera import Camera
@@ -101,7 +101,7 @@ class CalibratedModel(PixelModel):
         return self.calibration(inputs)
 
     def was_fitted_to(
-        self, hashes: Collection[str], values: Float[np.ndarray, "samples channels"] | None
+        self, hashes: Collection[str], values: Shaped[np.ndarray, "samples channels"] | None
     ) -> bool:
         if set(hashes) & set(self.metadata.data):
             return True
@@ -135,7 +135,7 @@ def fit_calibration(
 def check_method(method: str) -> None:
     """Refuse a name that is not a method's."""
     if method != AUTO:
-        METHODS[method]
+        METHODS.require(method, also=[AUTO])
 
 
 def _check(pairs: Pairs, method: str) -> np.ndarray:

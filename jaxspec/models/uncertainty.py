@@ -71,7 +71,8 @@ class Interval:
         spacing = max(1e-3, float(np.sqrt(np.median(squares))))
         unit = cls(known, spacing, 1.0, np.ones(y.shape[1]), nearest)
         errors = np.abs(predicted - y) / unit._width(squares, predicted)[:, None]
-        profile = np.quantile(errors, COVERAGE, axis=0) + 1e-9
+        # No band is surer than the float32 in which it is delivered.
+        profile = np.quantile(errors, COVERAGE, axis=0) + 1e-6
         profile /= np.sqrt(np.mean(profile**2))
         return replace(unit, scale=covering_factor(errors / profile), profile=profile)
 

@@ -79,9 +79,9 @@ class Checkpoints:
         for name in sorted({*old, *new}):
             if old.get(name) != new.get(name):
                 raise InputError(
-                    f"{self._checkpointer.directory / str(step)} does not fit the network as its "
-                    f"code now stands: {name} was {old.get(name, 'absent')}, and is "
-                    f"{new.get(name, 'absent')}; use the code that trained it"
+                    f"{self._checkpointer.directory / str(step)} does not fit the model as it "
+                    f"now stands: {name} was {old.get(name, 'absent')}, and is "
+                    f"{new.get(name, 'absent')}; its code has changed, or the folder is damaged"
                 )
 
 

@@ -60,7 +60,7 @@ def check_data(config: ConfigDict) -> None:
     settings.require_choice(config, "data.quantity", ("reflectance", "radiance", "unstated"))
     settings.require_choice(config, "data.rgb.recipe", RECIPES)
     if config.data.name:
-        DATASETS[config.data.name]
+        DATASETS.require(config.data.name)
     if config.data.challenge:
         settings.require_choice(config, "data.challenge", [one.name for one in CHALLENGES])
     if config.data.track:

@@ -106,7 +106,7 @@ def _test_scenes(
     splits = layout.find_splits(data, settings)
     sources = splits.get("test") or [source for split in splits.values() for source in split]
     scenes = cached_scenes(sources, settings, partial(_own_camera, run), cache)
-    if "test" in splits or run is None:
+    if splits.get("test") or run is None:
         return scenes
     if any(scene.cube_hash in run.scenes["test"] for scene in scenes):
         return [scene for scene in scenes if not has_seen(run, scene)] or scenes

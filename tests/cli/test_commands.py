@@ -89,7 +89,7 @@ def test_grid_on_the_munsell_chips(run):
         ("grid --config configs/munsell.py --shard 0/2 --overwrite", "other shards"),
         ("grid --config configs/munsell.py --config.cameras=none.json", "No such file"),
         ("train --config configs/drnda.py --process 0/2", "--coordinator"),
-        ("report .", "not the workdir of a grid"),
+        ("report .", "not a model folder"),
         ("evaluate .", "not a model folder"),
         ("render a.npy --out a.png --config.steps=1", "takes no --config"),
         ("evaluate", "MODEL"),

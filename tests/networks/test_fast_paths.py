@@ -9,6 +9,8 @@ from jaxspec.networks.attention import attend, attend_fused, attend_in_blocks
 from jaxspec.networks.convolutions import channels_last_conv, plain_conv, winograd_conv
 from jaxspec.runs.devices import on_recent_nvidia
 
+pytestmark = pytest.mark.core
+
 ATTENTION = [(2, 53, 4), (2, 11, 4), (2, 11, 4)]
 
 

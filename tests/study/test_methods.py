@@ -5,7 +5,6 @@ import pytest
 
 from jaxspec.cli.grid_results import format_results
 from jaxspec.errors import InputError
-from jaxspec.registry import METHODS
 from jaxspec.regression.linear import Linear, fit_pca, fit_pseudo_inverse, fit_wiener
 from jaxspec.regression.methods import register_method
 from jaxspec.regression.readings import Examples, linearization
@@ -25,11 +24,6 @@ PAIRS = Pairs(Spectra(VALUES, WAVELENGTHS, ("",) * 60), {"a": READINGS})
 
 def config(**changes):
     return load_config("configs/munsell.py", {"repeats": "3", "data.duplicates": "0"} | changes)
-
-
-@pytest.fixture(autouse=True)
-def private_registry(monkeypatch):
-    monkeypatch.setattr(METHODS, "_entries", dict(METHODS._entries))
 
 
 def test_each_repeat_learns_from_its_own_training_samples(tmp_path):

@@ -14,6 +14,8 @@ from jaxspec.training.losses import build_loss
 from jaxspec.training.optimizer import build_optimizer, build_schedule
 from jaxspec.training.step import BatchSharding, make_step, start_state
 
+pytestmark = pytest.mark.core
+
 
 def loss_of(camera=None, **changes):
     return build_loss(

@@ -208,7 +208,7 @@ def test_overwriting_needs_asking_and_spares_other_files(studio, tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         calibrate(source, folder, "pca")
     calibrate(source, folder, "pca", overwrite=True)
-    assert (load_calibration(folder)[0].method, (folder / "notes.txt").read_text()) == (
+    assert (load_model(folder).metadata.method, (folder / "notes.txt").read_text()) == (
         "pca",
         "mine",
     )

@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter
 
+from jaxspec import api
 from jaxspec.capture.plan import Plan, Shot
 from jaxspec.errors import InputError
 from jaxspec.runs.configs import load_config
@@ -10,7 +14,7 @@ from jaxspec.workflows.reconstruct import reconstruct
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from jaxspec.workflows.train import train
 from tests.builders import write_scenes
-from tests.photographs import BANDS, rmse
+from tests.photographs import BANDS, library, rmse
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +67,62 @@ def test_a_per_pixel_run_reads_a_table_as_it_does_an_image(fitted, trained, tmp_
     np.testing.assert_allclose(spectra, reconstruct(image, fitted, "native").values[0], 1e-5)
     with pytest.raises(InputError, match="not tables"):
         reconstruct_table(table, trained, encoding="native")
+
+
+def table_calibration(folder, camera, method="wiener", rows=np.s_[::2]):
+    spectra = api.Spectra(library()[rows], BANDS, ("",) * len(library()[rows]))
+    readings = api.simulate(spectra, api.Simulation(camera=camera)).astype(float)
+    return api.calibrate(api.Pairs(spectra, {"camera": readings}), folder, method).model
+
+
+def polynomial_run(folder, **settings):
+    data = write_scenes(folder / "data", 4, wavelengths=BANDS)
+    train(load_config("configs/polynomial.py", {"batch_size": 500} | settings), folder, data)
+    return api.load_model(folder)
+
+
+def test_a_calibration_and_a_run_are_scored_as_one_on_scenes_and_on_a_table(tmp_path):
+    run = polynomial_run(tmp_path / "run", **{"data.rgb.camera": "nikon_5100"})
+    members = [table_calibration(tmp_path / "model", "nikon_5100"), run]
+    nikon, result = (
+        api.Simulation(camera="nikon_5100"),
+        api.evaluate(members, tmp_path / "run/data"),
+    )
+    truth = api.read_cube(tmp_path / f"run/data/{result.model.items[0].name}.npy")
+    mean = np.mean([one.predict(api.simulate(truth, nikon)).spectra for one in members], 0)
+    assert result.model.mean["mrae"] == pytest.approx(api.mrae(mean, truth.values), rel=1e-5)
+
+    spectra = api.Spectra(truth.values[0], BANDS, ("",) * 18)
+    pairs = api.Pairs(spectra, {"camera": api.simulate(spectra, nikon).astype(float)})
+    scores = evaluate_calibration(members, pairs, encoding="native").scores
+    np.testing.assert_allclose(scores.predicted, mean[0], atol=1e-5)
+
+
+def test_a_network_is_scored_on_a_chart_through_its_cube(studio):
+    class Blurred(api.Model):
+        info = replace(api.load_model().info, spatial=True)
+
+        def apply(self, inputs):
+            return api.load_model().predict(uniform_filter(inputs, (3, 3, 1)))
+
+    second = Plan([Shot.of(studio / "second.jpg", studio / "second.csv")])
+    by_cube, by_patch = (evaluate_calibration(one, second).scores for one in (Blurred(), None))
+    np.testing.assert_allclose(by_cube.predicted, by_patch.predicted, atol=0.02)
+
+
+def test_radiance_is_not_averaged_with_reflectance(tmp_path):
+    runs = [
+        polynomial_run(tmp_path / q, **{"data.quantity": q}) for q in ("radiance", "reflectance")
+    ]
+    with pytest.raises(InputError, match="one gives radiance, and the other reflectance"):
+        api.evaluate(runs, tmp_path / "radiance/data")
+
+
+def test_cameras_that_no_file_names_are_told_apart(tmp_path):
+    nikon = table_calibration(tmp_path / "nikon", "nikon_5100")
+    again = table_calibration(tmp_path / "again", "nikon_5100", "kernel", np.s_[1::2])
+    assert len(api.load_model([nikon, again]).members) == 2
+    sigma = table_calibration(tmp_path / "sigma", "sigma_sdmerill")
+    for other in (sigma, polynomial_run(tmp_path / "run", **{"data.rgb.camera": "sigma_sdmerill"})):
+        with pytest.raises(InputError, match="different cameras"):
+            api.load_model([nikon, other])

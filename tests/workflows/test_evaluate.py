@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from jaxspec.errors import InputError
+from jaxspec.evaluation import metrics
+from jaxspec.models import tiling
 from jaxspec.models.pixel_fits import AffineBaseline
 from jaxspec.models.store import load_model
 from jaxspec.runs.configs import load_config
@@ -20,6 +22,7 @@ def names(evaluation):
     return [item.name for item in evaluation.model.items]
 
 
+@pytest.mark.core
 def test_the_scores_are_those_of_the_reconstructed_test_scenes(trained, scene_folder):
     result = evaluate(trained, scene_folder)
     assert names(result) == ["scene_2_0", "scene_2_1"]
@@ -141,3 +144,13 @@ def test_settings_left_unset_are_those_of_training(scene_folder, tmp_path):
         for white in (None, 2.0, 1.0)
     )
     assert unset == same != other
+
+
+def test_a_large_scene_is_validated_and_scored_in_tiles(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiling, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(tiling, "_DEFAULT_TILE", 32)
+    monkeypatch.setattr(metrics, "_BLOCK", 1000)
+    write_scenes(tmp_path / "test", 1, seed=8, size=(40, 50))
+    result = evaluate(trained, tmp_path)
+    assert (result.tiled, "1 in tiles of 32" in result.summary) == ({"scene_8_0": 32}, True)
+    assert result.model.mean["mrae"] == mrae_by_hand(tmp_path, predictor(trained, tile=32))
