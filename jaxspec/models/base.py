@@ -154,6 +154,10 @@ class Model(ABC):
         """The models that an ensemble averages; for any other, itself alone."""
         return (self,)
 
+    def fitted_values(self) -> Float[np.ndarray, "samples channels"] | None:
+        """Return the camera's values, in 0..1, that it was fitted to, if it keeps them."""
+        return None
+
     def was_fitted_to(
         self, hashes: Collection[str], values: Shaped[np.ndarray, "samples channels"] | None
     ) -> bool:

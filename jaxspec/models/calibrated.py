@@ -100,6 +100,13 @@ class CalibratedModel(PixelModel):
     def forward(self, inputs: Float[AnyArray, "pixels channels"]) -> Prediction:
         return self.calibration(inputs)
 
+    def fitted_values(self) -> Float[np.ndarray, "samples channels"]:
+        # It keeps them encoded. Each channel's encoding rises, so a grey ramp inverts it.
+        ramp = np.linspace(0, 1, 1024)
+        encoded = self._encoded(np.outer(ramp, np.ones(len(self.info.channels))))
+        channels = zip(self.calibration.interval.known.T, encoded.T, strict=True)
+        return np.stack([np.interp(known, curve, ramp) for known, curve in channels], axis=1)
+
     def was_fitted_to(
         self, hashes: Collection[str], values: Shaped[np.ndarray, "samples channels"] | None
     ) -> bool:
@@ -107,9 +114,13 @@ class CalibratedModel(PixelModel):
             return True
         if values is None:
             return False
-        linear = self.calibration.linearize(self.preprocessing.for_array(values).encode(values))
-        distances, _ = KDTree(self.calibration.interval.known).query(encode(linear))
+        distances, _ = KDTree(self.calibration.interval.known).query(self._encoded(values))
         return bool(np.mean(distances < _SAME_READING) > _CHANCE_REPEATS)
+
+    def _encoded(self, values: np.ndarray) -> np.ndarray:
+        """Return a camera's values on the scale of the interval's known colours."""
+        readings = self.preprocessing.for_array(values).encode(values)
+        return np.asarray(encode(self.calibration.linearize(readings)))
 
 
 def fit_calibration(

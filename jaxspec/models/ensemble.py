@@ -1,7 +1,7 @@
 """The mean of models of any kinds, and the check that they belong together."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations, permutations
+from itertools import combinations
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +12,7 @@ from jaxspec.models.base import Model, ModelInfo
 from jaxspec.models.prediction import Prediction, average
 from jaxspec.spectra.containers import describe_bands, same_bands
 
-_PROBES, _FEWEST_PROBES = 2000, 10
+_PROBES = 200
 # Of the median colour's RGB. Two fits to one camera's readings differ by less.
 _LARGEST_DISAGREEMENT = 0.08
 
@@ -86,36 +86,28 @@ def _measured_difference(first: Model, second: Model) -> str | None:
     """Where no file says whose the readings were, compare what they mean to the two models."""
     if first.preprocessing.camera_proofs() & second.preprocessing.camera_proofs():
         return None
-    for model, other in permutations((first, second)):
-        disagreement = _disagreement(model, other)
-        if disagreement > _LARGEST_DISAGREEMENT:
-            return f"the same reading means a colour {disagreement:.0%} apart"
+    # The lesser, since a model of few colours may well be wrong on the other's.
+    known = [one for one in (_disagreement(first, second), _disagreement(second, first)) if one]
+    if known and min(known) > _LARGEST_DISAGREEMENT:
+        return f"the same reading means a colour {min(known):.0%} apart"
     return None
 
 
 def _disagreement(model: Model, other: Model) -> float:
-    """Return the median relative difference over colours in a model's gamut, or 0 if unknown."""
-    rng = np.random.default_rng(0)
+    """Return the median relative difference over a model's colours, or 0 if that is unknown."""
     ours, theirs = (one.preprocessing.camera_matrix for one in (model, other))
     if ours is not None and theirs is not None:
         # Smooth spectra, since a fitted matrix is sure only of the shapes that its scenes had.
         waves = np.cos(np.outer(range(4), np.linspace(0, np.pi, len(ours))))
-        spectra = np.exp(rng.normal(0, 0.5, (_PROBES, len(waves))) @ waves)
+        spectra = np.exp(np.random.default_rng(0).normal(0, 0.5, (_PROBES, len(waves))) @ waves)
         return _median_difference(spectra @ ours, spectra @ theirs)
-    # Beyond three channels, random readings are not those of any real colour.
-    if "outside_gamut" not in model.info.layers or len(model.info.channels) > 3:
+    readings = model.fitted_values()
+    if readings is None or (theirs is None and other.fitted_values() is None):
         return 0.0
-    tints = rng.uniform(0.15, 1, (_PROBES, len(model.info.channels)))
-    readings = tints * rng.uniform(0.05, 1, (_PROBES, 1))
-    prediction = model.predict(readings)
-    inside = ~np.asarray(prediction.outside_gamut)
-    if inside.sum() < _FEWEST_PROBES:
-        return 0.0
-    readings, spectra = readings[inside], np.asarray(prediction.spectra)[inside]
+    readings = readings[:: 1 + len(readings) // _PROBES]
+    spectra = np.asarray(model.predict(readings).spectra)
     if theirs is not None:
         return _median_difference(readings, spectra @ theirs)
-    if "outside_gamut" not in other.info.layers:
-        return 0.0
     others = np.asarray(other.predict(readings).spectra)
     return _median_difference(*(_broad_bands(x, model.info.wavelengths) for x in (spectra, others)))
 
