@@ -1,10 +1,7 @@
 """Names for networks, losses and the other parts. The built-in ones enter as a user's do."""
 
-import ast
 import difflib
-import hashlib
 import inspect
-import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jaxspec.errors import InputError
+from jaxspec.source_hash import source_hash
 
 ENTRY_POINT_GROUP = "jaxspec.plugins"
 
@@ -86,7 +84,7 @@ class Registry:
             raise InputError(f'a {self.kind} needs a name: write @api.register_...("NAME")')
 
         def decorate(value: Part) -> Part:
-            entry = Entry(name, value, options, _registering_file(), _source_hash(value))
+            entry = Entry(name, value, options, _registering_file(), source_hash(value))
             taken = self._entries.get(name)
             if taken and taken.origin != entry.origin:
                 owner = "jaxspec" if taken.built_in else taken.origin or "this program"
@@ -165,11 +163,3 @@ def _registering_file() -> Path | None:
     between = (__name__, "jaxtyping", "beartype")
     caller = next(one for one in scopes if not one.get("__name__", "").startswith(between))
     return Path(caller["__file__"]).resolve() if "__file__" in caller else None
-
-
-def _source_hash(value: Any) -> str | None:
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(value)))
-    except (OSError, TypeError, SyntaxError):
-        return None
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:16]

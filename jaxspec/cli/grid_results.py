@@ -9,7 +9,7 @@ from jaxspec.models.store import chosen_in_grid
 from jaxspec.runs.devices import core_count
 from jaxspec.runs.progress import duration
 from jaxspec.study.cells import DATA_COLUMNS, model_name
-from jaxspec.study.ranking import choose_models, rank_cells
+from jaxspec.study.comparisons import choose_models, rank_cells
 from jaxspec.workflows.grid import GridPlan, counted
 
 _SHOWN = 8

@@ -73,7 +73,7 @@ def main(argv: Sequence[str]) -> int:
         return 141
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        return _fail(cause + f"; make room ({outcome})" * (error.errno in FULL_DISK), 1)
+        return _fail(f"{cause}; make room ({outcome})" if error.errno in FULL_DISK else cause, 1)
     return 0
 
 

@@ -74,8 +74,9 @@ class Photograph:
                 )
             return replace(self, alpha=None)
         has = "is a grey image, of 1 channel" if own == 1 else f"has {own} channels"
+        alpha = "" if self.alpha is None else " and an alpha"
         raise InputError(
-            f"{self.name} {has}{' and an alpha' * (self.alpha is not None)}, but the model takes "
+            f"{self.name} {has}{alpha}, but the model takes "
             f"{count}; give an image from the camera that the model was made for"
         )
 

@@ -45,23 +45,23 @@ class FirstLayer(NamedTuple):
     coupling: Float[Array, "p ka"]
     """The block of ``sum G'MG`` that joins it to the last hidden layer."""
     hg: Float[Array, "q k p"]
-    descent: Float[Array, " p"]
+    rhs: Float[Array, " p"]
 
 
 class Linearization(NamedTuple):
-    """All that the step needs from the samples. ``descent`` is the layer's part of ``J'r``."""
+    """All that the step needs from the samples. ``rhs`` is the layer's part of ``J'r``."""
 
     hh: Float[Array, "q q"]
     hr: Float[Array, "q bands"]
     zz: Float[Array, "ka ka"]
     """``Z'Z`` for ``Z[n] = kron(d[n], a[n])``. Times ``M[k,l]``, it is a block of ``sum G'MG``."""
     hz: Float[Array, "q k a"]
-    descent: Float[Array, "k a"]
+    rhs: Float[Array, "k a"]
     first: FirstLayer | None
 
     def gradient_norm(self) -> Float[Array, ""]:
         """Return the Euclidean norm of ``J'r``."""
-        parts = [self.hr, self.descent] + ([] if self.first is None else [self.first.descent])
+        parts = [self.hr, self.rhs] + ([] if self.first is None else [self.first.rhs])
         return jnp.linalg.norm(jnp.concatenate([part.ravel() for part in parts]))
 
 
@@ -91,14 +91,14 @@ def linearize(
             curvature=_sum_samples(bmb, _outer(x1, x1)).swapaxes(1, 2).reshape(size, size),
             coupling=_sum_samples(dmb, _outer(x1, a)).transpose(1, 2, 0, 3).reshape(size, -1),
             hg=hg.reshape(len(h), len(d), size),
-            descent=_sum_samples(d1 * (w2 @ errors), x1).ravel(),
+            rhs=_sum_samples(d1 * (w2 @ errors), x1).ravel(),
         )
     return Linearization(
         hh=_sum_samples(h, h),
         hr=_sum_samples(h, residuals),
         zz=_kronecker_gram(d, a),
         hz=_sum_samples(h, _outer(d, a)),
-        descent=_sum_samples(errors, a),
+        rhs=_sum_samples(errors, a),
         first=first,
     )
 
@@ -111,13 +111,13 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
     v = l_inverse @ sums.hr
     vw = v @ w.T
     c = jnp.tensordot(l_inverse, sums.hz, 1)
-    neurons, inputs = sums.descent.shape
+    neurons, inputs = sums.rhs.shape
     size = neurons * inputs
     flat = c.reshape(-1, size)
     s = (sums.zz - flat.T @ flat).reshape(neurons, inputs, size)
     spread = lax.optimization_barrier(jnp.repeat(m, inputs, 1))
     rows = [(s * spread[:, None, :]).reshape(size, size)]
-    g = (sums.descent - jnp.einsum("qka,qk->ka", c, vw)).ravel()
+    g = (sums.rhs - jnp.einsum("qka,qk->ka", c, vw)).ravel()
 
     if sums.first is not None:
         c1 = jnp.tensordot(l_inverse, sums.first.hg, 1)
@@ -125,10 +125,10 @@ def solve(weights: Weights, sums: Linearization, mu: Float[Array, ""]) -> Weight
         coupling = sums.first.coupling - jnp.einsum("qkp,qka->pka", mc1, c).reshape(-1, size)
         s1 = sums.first.curvature - jnp.einsum("qkp,qkr->pr", c1, mc1)
         rows.insert(0, jnp.hstack([s1, coupling]))
-        g = jnp.concatenate([sums.first.descent - jnp.einsum("qkp,qk->p", c1, vw), g])
+        g = jnp.concatenate([sums.first.rhs - jnp.einsum("qkp,qk->p", c1, vw), g])
 
     d = _solve_damped(rows, mu, g)
-    d_last = d[-size:].reshape(sums.descent.shape)
+    d_last = d[-size:].reshape(sums.rhs.shape)
     hidden = [d_last.T]
     shift = jnp.einsum("qka,ka->qk", c, d_last)
     if sums.first is not None:

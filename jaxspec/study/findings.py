@@ -8,9 +8,9 @@ import pandas as pd
 from jaxspec.errors import InputError
 from jaxspec.study import coefficients, comparisons, profiling
 from jaxspec.study.cells import SOLVERS
+from jaxspec.study.comparisons import choose_models
 from jaxspec.study.hypotheses import judge
 from jaxspec.study.loading import Study
-from jaxspec.study.ranking import choose_models
 
 _TREND_METRICS = ("mse", "gfc", "ciede2000_d50", "ciede2000_f2")
 

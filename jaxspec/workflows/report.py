@@ -115,9 +115,8 @@ def _notices(study: Study) -> list[str]:
     notices, finished = [], study.plan.finished
     if not finished.all():
         shards = study.unfinished_shards()
-        where = (
-            "" if shards == ["0/1"] else f", of shard{'s' * (len(shards) > 1)} {', '.join(shards)}"
-        )
+        noun = "shards" if len(shards) > 1 else "shard"
+        where = "" if shards == ["0/1"] else f", of {noun} {', '.join(shards)}"
         notices.append(
             f"Incomplete: {(~finished).sum():,} of {len(finished):,} cells are unfinished{where}. "
             "Every figure and verdict may change when they are done."

@@ -4,9 +4,9 @@ import pytest
 
 from jaxspec.runs.configs import load_config
 from jaxspec.study.cells import Cell
+from jaxspec.study.comparisons import choose_models
 from jaxspec.study.costs import cost
 from jaxspec.study.plan import assign_shards, combine_cameras, plan_cells
-from jaxspec.study.ranking import choose_models
 from jaxspec.study.splits import Sizes, draw_split, learning_set_size
 
 

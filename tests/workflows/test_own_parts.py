@@ -14,6 +14,7 @@ from flax import nnx
 from jaxspec import api, registry
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.runs.records import read_record
+from jaxspec.runs.user_code import import_code
 from tests.builders import WAVELENGTHS, smooth_spectra, write_scenes, write_table
 
 EXAMPLE = Path(__file__).parents[2] / "examples/my_network.py"
@@ -123,6 +124,21 @@ def test_a_report_pools_only_runs_of_the_same_code(scene_folder, tmp_path):
     table = api.report(sorted(tmp_path.glob("r?")), data=scene_folder).tables["models"]
     assert table.runs.to_dict() == {"r": 2, "r+": 2, "r2": 1}
     assert table.multiply_adds["r2"] == 14 * 18 * 9 * 32 * (3 + 7)
+
+
+def test_the_hash_covers_what_a_part_uses_and_no_more(tmp_path):
+    def hashed(gain=1, power=1, seed=0):
+        (tmp_path / "distances.py").write_text(f"def size(x): return abs(x) ** {power}\n")
+        (tmp_path / "c.py").write_text(
+            "from distances import size\nfrom jaxspec import api\n"
+            "@api.register_loss('own')\ndef own(a, b): return scaled(a - b)\n"
+            f"def scaled(x): return GAIN * size(x).mean()\nGAIN = {gain}\nSEED = {seed}\n"
+        )
+        import_code(str(tmp_path / "c.py"))
+        return registry.LOSSES["own"].source_hash
+
+    assert hashed() == hashed(seed=11)
+    assert len({hashed(), hashed(gain=22), hashed(power=333)}) == 3
 
 
 def test_configs_import_their_own_siblings(tmp_path):

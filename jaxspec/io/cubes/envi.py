@@ -13,8 +13,7 @@ from spectral.io import envi
 
 from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io import limits
-from jaxspec.io.cubes.stored import Stored, from_labels, in_nm
-from jaxspec.io.cubes.strips import Write, appending
+from jaxspec.io.cubes.stored import Stored, Write, appending, from_labels, in_nm
 from jaxspec.spectra.containers import Wavelengths
 
 DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".hyspex", ".cube")
@@ -67,7 +66,7 @@ def read(path: Path) -> Stored:
         if not 0 <= (held := data.stat().st_size - layout.offset) - claimed < claimed / max(size):
             raise InputError(
                 f"{path} claims {claimed:,} bytes, but {data.name} holds {held:,}; "
-                f"{'it is cut short, or ' * (held < claimed)}the header is wrong"
+                f"{'it is cut short, or ' if held < claimed else ''}the header is wrong"
             )
         values = np.memmap(data, layout.dtype, "r", layout.offset, tuple(size[a] for a in axes))
         white, ignored = (

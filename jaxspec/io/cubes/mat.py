@@ -13,8 +13,7 @@ import scipy.io
 
 from jaxspec.errors import wrap_read_errors
 from jaxspec.io.cubes import variables
-from jaxspec.io.cubes.stored import Stored
-from jaxspec.io.cubes.strips import Write
+from jaxspec.io.cubes.stored import Stored, Write
 from jaxspec.spectra.containers import Wavelengths
 
 _KIND = "a MATLAB file"

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.errors import wrap_read_errors
-from jaxspec.io.cubes.stored import Stored
-from jaxspec.io.cubes.strips import Write, appending
+from jaxspec.io.cubes.stored import Stored, Write, appending
 from jaxspec.spectra.containers import Wavelengths
 
 

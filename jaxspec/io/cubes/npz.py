@@ -9,8 +9,7 @@ import numpy as np
 
 from jaxspec.errors import wrap_read_errors
 from jaxspec.io.cubes import npy, variables
-from jaxspec.io.cubes.stored import Stored
-from jaxspec.io.cubes.strips import Write, appending
+from jaxspec.io.cubes.stored import Stored, Write, appending
 from jaxspec.spectra.containers import Wavelengths
 
 _KIND = "an .npz archive"

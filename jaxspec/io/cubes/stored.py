@@ -1,12 +1,12 @@
-"""A cube as its file has it, and the wavelengths that a file may state."""
+"""What the formats share: a cube as its file has it, its wavelengths, and writing by rows."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 FEWEST_BANDS = 4
 """Fewer hold no more than RGB does."""
@@ -14,6 +14,9 @@ FEWEST_BANDS = 4
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _WITH_UNIT = re.compile(rf"{_NUMBER} ?(?:nm|nano|micro|[u\u00b5\u03bc]m)", re.IGNORECASE)
 _SHORTEST_NM, _LONGEST_NM = 100, 20_000
+
+Write = Callable[[np.ndarray], object]
+"""Takes the next rows of an array that is never in memory whole."""
 
 
 class Stored(NamedTuple):
@@ -50,3 +53,8 @@ def from_labels(labels: Sequence[str]) -> Float[np.ndarray, " listed"] | None:
     """Return the wavelengths in names of bands, such as ``550.2`` or ``Band 3 (550 nm)``."""
     found = [_WITH_UNIT.search(label[:80]) or re.match(_NUMBER, label[:80]) for label in labels]
     return in_nm([float(match[1]) for match in found if match]) if all(found) else None
+
+
+def appending(file: Any, dtype: DTypeLike) -> Write:
+    """Add rows to an open file. A memory map would add to resident memory."""
+    return lambda rows: file.write(np.ascontiguousarray(rows, dtype).data.cast("B"))

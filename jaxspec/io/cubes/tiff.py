@@ -11,8 +11,7 @@ import tifffile
 
 from jaxspec.errors import InputError
 from jaxspec.io import limits
-from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored, from_labels, in_nm
-from jaxspec.io.cubes.strips import Write, appending
+from jaxspec.io.cubes.stored import FEWEST_BANDS, Stored, Write, appending, from_labels, in_nm
 from jaxspec.io.images import open_tiff, stated_channels
 from jaxspec.spectra.containers import Wavelengths
 

@@ -38,7 +38,7 @@ def find_white(
     if in_range and np.mean(peaks > _LARGEST) >= 0.75:
         return 100.0
     fault = f"{largest:g} is a reflectance neither in 0..1 nor in percent like the rest"
-    lamp = "; for a lamp or a camera that is 1" * or_lamp
+    lamp = "; for a lamp or a camera that is 1" if or_lamp else ""
     raise table.error(f"{fault}; correct it, or {_CURE}{lamp}", place)
 
 
