@@ -55,34 +55,31 @@ class Checkpoints:
             {stored_as[name]: tree for name, tree in like.items()},
         )
         try:
-            self._check_shapes(step, abstract)
             loaded = self._checkpointer.load_checkpointables(step, abstract)
-        except InputError:
-            raise
         except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
-            raise InputError(f"the checkpoint {path} is damaged; restore it from a copy") from error
+            fault = self._misfit(step, abstract) or "is damaged; restore it from a copy"
+            raise InputError(f"the checkpoint {path} {fault}") from error
         return {name: loaded[stored_as[name]] for name in like}
 
-    def _check_shapes(self, step: int, wanted: dict[str, Any]) -> None:
-        """Tell a network whose code has changed from a damaged checkpoint."""
-        stored: Any = self._checkpointer.checkpointables_metadata(step).metadata
-        if not isinstance(stored.get("weights"), dict):
-            return
-        old, new = (
-            {
-                name: array.shape
-                for tree in ("weights", "buffers")
-                for name, array in named_arrays(trees.get(tree, {})).items()
-            }
-            for trees in (stored, wanted)
-        )
-        for name in sorted({*old, *new}):
+    def _misfit(self, step: int, wanted: dict[str, Any]) -> str | None:
+        """Name an array whose shape is not the one wanted, as after a change to a network."""
+        try:
+            stored: Any = self._checkpointer.checkpointables_metadata(step).metadata
+            old, new = _shapes(stored), _shapes(wanted)
+        except Exception:  # Then it is plainly damaged.
+            return None
+        for name in sorted({*old, *new}) if old else ():
             if old.get(name) != new.get(name):
-                raise InputError(
-                    f"{self._checkpointer.directory / str(step)} does not fit the model as it "
-                    f"now stands: {name} was {old.get(name, 'absent')}, and is "
-                    f"{new.get(name, 'absent')}; its code has changed, or the folder is damaged"
+                return (
+                    f"does not fit the model as it now stands: {name} was {old.get(name, 'absent')}"
+                    f", and is {new.get(name, 'absent')}; its code has changed, or it is damaged"
                 )
+        return None
+
+
+def _shapes(trees: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    arrays = named_arrays(trees.get("weights", {})) | named_arrays(trees.get("buffers", {}))
+    return {name: array.shape for name, array in arrays.items()}
 
 
 def named_arrays(tree: Any) -> dict[str, Any]:

@@ -100,6 +100,8 @@ def test_missing_or_changed_code_is_named(run, scene_folder, tmp_path):
     status, output, errors = run(*command, "--import", own)
     assert (status, "code of mine has changed" in output) == (1, True)
     assert "last.kernel was (3, 3, 32, 7), and is (5, 5, 32, 7)" in errors
+    own.write_text(EXAMPLE.read_text().replace("bands, (3, 3)", "bands, (3, 3), use_bias=False"))
+    assert "last.bias was (7,), and is absent" in run(*command, "--import", own)[2]
 
 
 def test_an_entry_point_supplies_the_code(scene_folder, tmp_path, monkeypatch):
