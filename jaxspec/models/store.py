@@ -212,6 +212,8 @@ def _open_run(folder: Path, record: dict[str, Any]) -> Model:
         if latest is None:
             raise unsaved
         step = best[0] if best else latest
+        if provenance:
+            saved.check_shapes(step, untrained.trees())
         model = untrained.with_trees(saved.load(step, untrained.trees()))
     model.run = Run(folder, metadata, step, latest)
     return model

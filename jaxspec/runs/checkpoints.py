@@ -57,24 +57,22 @@ class Checkpoints:
         try:
             loaded = self._checkpointer.load_checkpointables(step, abstract)
         except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
-            fault = self._misfit(step, abstract) or "is damaged; restore it from a copy"
-            raise InputError(f"the checkpoint {path} {fault}") from error
+            raise InputError(f"the checkpoint {path} is damaged; restore it from a copy") from error
         return {name: loaded[stored_as[name]] for name in like}
 
-    def _misfit(self, step: int, wanted: dict[str, Any]) -> str | None:
-        """Name an array whose shape is not the one wanted, as after a change to a network."""
-        try:
+    def check_shapes(self, step: int, like: dict[str, Any]) -> None:
+        """Refuse a network whose code has changed so that its checkpoint no longer fits."""
+        path = self._checkpointer.directory / str(step)
+        with wrap_read_errors(path, "a checkpoint"):
             stored: Any = self._checkpointer.checkpointables_metadata(step).metadata
-            old, new = _shapes(stored), _shapes(wanted)
-        except Exception:  # Then it is plainly damaged.
-            return None
+            old, new = _shapes(stored), _shapes(like)
         for name in sorted({*old, *new}) if old else ():
             if old.get(name) != new.get(name):
-                return (
-                    f"does not fit the model as it now stands: {name} was {old.get(name, 'absent')}"
-                    f", and is {new.get(name, 'absent')}; its code has changed, or it is damaged"
+                raise InputError(
+                    f"{path} does not fit the network as its code now stands: {name} was "
+                    f"{old.get(name, 'absent')}, and is {new.get(name, 'absent')}; use the code "
+                    "that trained it"
                 )
-        return None
 
 
 def _shapes(trees: dict[str, Any]) -> dict[str, tuple[int, ...]]:

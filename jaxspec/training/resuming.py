@@ -1,5 +1,6 @@
 """What a run that goes on takes over from its workdir."""
 
+import json
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from jaxspec.errors import InputError
 from jaxspec.models import store
 from jaxspec.models.runs import RunMetadata
+from jaxspec.models.trained import Trees
 from jaxspec.runs import checkpoints
 
 _CURE = "use another --workdir, or pass --overwrite to discard that run"
@@ -15,8 +17,11 @@ _CURE = "use another --workdir, or pass --overwrite to discard that run"
 logger = logging.getLogger(__name__)
 
 
-def continued(wanted: RunMetadata, workdir: Path) -> RunMetadata:
-    """Return a run's metadata with the history of the run that the workdir holds, if any."""
+def continued(wanted: RunMetadata, trees: Trees, workdir: Path) -> RunMetadata:
+    """Return a run's metadata with the history of the run that the workdir holds, if any.
+
+    ``trees`` are those of the model that is to go on.
+    """
     saved = store.read_run_metadata(workdir)
     if saved is None:
         return wanted
@@ -40,6 +45,9 @@ def continued(wanted: RunMetadata, workdir: Path) -> RunMetadata:
             f"{workdir} holds a run with other settings: microbatch was {saved.microbatch}, which "
             f"with BatchNorm or Dropout changes the result; {_CURE}"
         )
+    if "network" in wanted.parts and _same_network(saved, wanted):
+        with checkpoints.open_checkpoints(workdir, writer=False) as stored:
+            stored.check_shapes(reached, trees)
     extension = [[reached, saved.steps]] if wanted.steps > saved.steps else []
     return replace(
         wanted,
@@ -48,6 +56,15 @@ def continued(wanted: RunMetadata, workdir: Path) -> RunMetadata:
         earlier_steps=saved.earlier_steps + extension,
         parts=_code_history(saved, wanted) if reached < wanted.steps else saved.parts,
     )
+
+
+def _same_network(saved: RunMetadata, wanted: RunMetadata) -> bool:
+    """Say whether only the code can differ. Other settings are refused later, by name."""
+    first, second = (
+        json.dumps([one.config["network"], one.config.get("head"), one.channels], sort_keys=True)
+        for one in (saved, wanted)
+    )
+    return first == second
 
 
 def _latest_step(workdir: Path) -> int | None:

@@ -97,7 +97,7 @@ def train(
     if source:
         model = fine_tuning.initialised_from(model, source)
         metadata = _started_from(metadata, source, splits)
-    model.metadata = metadata if overwrite else continued(metadata, workdir)
+    model.metadata = metadata if overwrite else continued(metadata, model.trees(), workdir)
     claim = claim_workdir(
         workdir,
         command="train",
