@@ -2,6 +2,8 @@
 
 import difflib
 import inspect
+import logging
+import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,13 +13,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jaxspec.errors import InputError
-from jaxspec.source_hash import source_hash
+from jaxspec.source_hash import is_own_file, source_hash
 
 ENTRY_POINT_GROUP = "jaxspec.plugins"
 
 Part = TypeVar("Part", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).resolve().parent
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,7 @@ class Entry:
     def provenance(self) -> dict[str, str | None]:
         """Return what a model folder records of it. That is no code, and no path."""
         # An installed package is imported by its name, so its file would be a poor hint.
-        file = (
-            self.origin.name if self.origin and "site-packages" not in self.origin.parts else None
-        )
+        file = self.origin.name if self.origin and is_own_file(self.origin) else None
         return {"name": self.name, "file": file, "source_hash": self.source_hash}
 
     def keywords(self, positional: int) -> dict[str, inspect.Parameter]:
@@ -63,6 +65,15 @@ class Entry:
         names = self._parameters()
         return {key: value for key, value in offered.items() if key in names}
 
+    def check_prediction_comes_first(self) -> None:
+        """Refuse the order of Keras and scikit-learn, which would be called the wrong way round."""
+        first, second = [*self._parameters(), "", ""][:2]
+        if re.search("tru|target|label|^gt$|ref", first) or re.search("pred|output|hat", second):
+            raise InputError(
+                f"{self.name} takes ({first}, {second}), but is given the prediction first and the "
+                "truth second; exchange the two"
+            )
+
     def _parameters(self) -> dict[str, inspect.Parameter]:
         if not inspect.isclass(self.value):
             return dict(inspect.signature(self.value).parameters)
@@ -72,10 +83,10 @@ class Entry:
 
 
 class Registry:
-    """The parts of one kind, by name."""
+    """The parts of one kind, by name. A part that ``compares`` takes ``(prediction, truth)``."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, compares: bool = False) -> None:
+        self.kind, self._compares = kind, compares
         self._entries: dict[str, Entry] = {}
 
     def register(self, name: str, **options: Any) -> Callable[[Part], Part]:
@@ -84,7 +95,12 @@ class Registry:
             raise InputError(f'a {self.kind} needs a name: write @api.register_...("NAME")')
 
         def decorate(value: Part) -> Part:
-            entry = Entry(name, value, options, _registering_file(), source_hash(value))
+            caller = _registering_module()
+            origin = Path(caller["__file__"]).resolve() if "__file__" in caller else None
+            package = caller.get("__name__", "").partition(".")[0]
+            entry = Entry(name, value, options, origin, source_hash(value, package))
+            if self._compares:
+                entry.check_prediction_comes_first()
             taken = self._entries.get(name)
             if taken and taken.origin != entry.origin:
                 owner = "jaxspec" if taken.built_in else taken.origin or "this program"
@@ -125,15 +141,21 @@ class Registry:
         if name not in self:
             file = (provenance or {}).get("file") or "FILE_OR_MODULE"
             raise InputError(
-                f"it needs the {self.kind} {name!r}, which is not registered; pass --import {file} "
-                "with the code that registers it, or in Python import that first"
+                f"the model needs the {self.kind} {name!r}, which is not registered; pass --import "
+                f"{file} with the code that registers it, or in Python import that first"
             )
         return self[name]
 
+    def has_changed(self, provenance: Mapping[str, Any] | None) -> bool:
+        """Say whether a part's code is no longer that which a model folder recorded."""
+        if provenance is None:
+            return False
+        return self[provenance["name"]].source_hash != provenance["source_hash"]
+
 
 NETWORKS = Registry("network")
-LOSSES = Registry("loss")
-METRICS = Registry("metric")
+LOSSES = Registry("loss", compares=True)
+METRICS = Registry("metric", compares=True)
 OPTIMIZERS = Registry("optimizer")
 METHODS = Registry("calibration method")
 DATASETS = Registry("data set")
@@ -150,16 +172,15 @@ def load_plugins() -> None:
         plugin = _plugins().pop(0)
         try:
             plugin.load()
-        except Exception as error:
-            raise InputError(
-                f"the installed plugin {plugin.name} ({plugin.value}) failed to load: {error}"
-            ) from error
+        except Exception as error:  # Its names are then unknown, but all others still work.
+            logger.warning(
+                "the plugin %s (%s) failed to load: %s", plugin.name, plugin.value, error
+            )
 
 
-def _registering_file() -> Path | None:
-    """Return the file of the code that applies the decorator."""
+def _registering_module() -> dict[str, Any]:
+    """Return the globals of the code that applies the decorator."""
     # A run-time type checker puts frames of its own between.
     scopes = (frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe()))
     between = (__name__, "jaxtyping", "beartype")
-    caller = next(one for one in scopes if not one.get("__name__", "").startswith(between))
-    return Path(caller["__file__"]).resolve() if "__file__" in caller else None
+    return next(one for one in scopes if not one.get("__name__", "").startswith(between))

@@ -18,6 +18,7 @@ from jaxspec.cli.parser import parse
 from jaxspec.errors import JaxspecError, PreemptedError
 from jaxspec.runs.atomic import FULL_DISK
 from jaxspec.runs.preemption import handling
+from jaxspec.runs.user_code import import_code, located
 
 
 class _AboveProgressBar(logging.Handler):
@@ -74,13 +75,16 @@ def main(argv: Sequence[str]) -> int:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _fail(f"{cause}; make room ({outcome})" if error.errno in FULL_DISK else cause, 1)
+    except Exception as error:
+        if not (place := located(error)):
+            raise
+        return _fail(place, 1)
     return 0
 
 
 def _run(args: Namespace) -> None:
     # Imported late, so that --help and a wrong flag are answered without loading JAX.
     from jaxspec.runs.devices import tune_process
-    from jaxspec.runs.user_code import import_code
 
     tune_process()
     for name in args.imports:

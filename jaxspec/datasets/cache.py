@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxspec.datasets.checks import check_lit, check_pair
-from jaxspec.datasets.scenes import Scene, content_hash, fingerprint_of
+from jaxspec.datasets.scenes import Scene, content_hash, fingerprint_of, thumbnail_of
 from jaxspec.datasets.simulated import simulate_image
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
@@ -24,7 +24,7 @@ from jaxspec.spectra.containers import Cube, Wavelengths, default_channels, wave
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
 
 # Raise this when decoding or simulation changes, so that old entries are not used.
-_REVISION = 7
+_REVISION = 8
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,12 @@ def _load(
     def decode() -> tuple[np.ndarray, dict[str, Any]]:
         assumed = wavelength_range(*preparation.wavelengths)
         cube, name = source.read_cube(Hints(assumed, preparation.white, True, "--config.data."))
-        bands, fingerprint = cube.wavelengths.tolist(), fingerprint_of(cube.values)
-        return cube.values, {"name": name, "wavelengths": bands, "fingerprint": fingerprint}
+        return cube.values, {
+            "name": name,
+            "wavelengths": cube.wavelengths.tolist(),
+            "fingerprint": fingerprint_of(cube.values),
+            "thumbnail": thumbnail_of(cube),
+        }
 
     cube, notes = _cached(entry / "cube", decode)
     name, wavelengths = notes["name"] or source.name, np.array(notes["wavelengths"])
@@ -109,6 +113,7 @@ def _load(
         fingerprint=notes["fingerprint"],
         track=source.track if paired else "",
         channels=camera.channels if camera else default_channels(rgb.shape[2]),
+        thumbnail=notes["thumbnail"],
         synthetic=source.synthetic,
     )
 

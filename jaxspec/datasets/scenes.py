@@ -13,6 +13,10 @@ from jaxspec.spectra.containers import RGB, Cube, Wavelengths
 
 _FINGERPRINT_SIDE, _SAME_FINGERPRINT = 4, 1e-3
 
+_THUMBNAIL_SIDE, _THUMBNAIL_NM = 8, 550
+# A correlation. Neighbouring bands of one scene pass it, and other scenes do not.
+_SAME_THUMBNAIL = 0.98
+
 Image = Float[np.ndarray, "height width channels"]
 
 
@@ -40,6 +44,8 @@ class Scene:
     """The challenge's track that its image is from, if any."""
     channels: tuple[str, ...] = RGB
     """The names of its image's channels."""
+    thumbnail: Sequence[float] = ()
+    """From `thumbnail_of`, or empty."""
 
 
 def content_hash(values: Shaped[np.ndarray, "..."]) -> str:
@@ -59,6 +65,27 @@ def fingerprint_of(values: Float[np.ndarray, "height width bands"]) -> list[floa
     fingerprint = np.concatenate([np.sort(one, None) - one.mean() for one in blocks]).astype(float)
     flat = (length := np.linalg.norm(fingerprint)) <= _SAME_FINGERPRINT * np.linalg.norm(blocks)
     return [] if flat else (fingerprint / length).round(5).tolist()
+
+
+def thumbnail_of(cube: Cube) -> list[float]:
+    """Return the band nearest 550 nm in 8x8 blocks, at mean 0 and length 1; empty if it is flat."""
+    band = np.abs(cube.wavelengths - _THUMBNAIL_NM).argmin()
+    plane = np.ascontiguousarray(cube.values[..., band])
+    blocks = cv2.resize(plane, (_THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA).astype(float)
+    contrast = np.linalg.norm(blocks - blocks.mean())
+    if contrast <= _SAME_FINGERPRINT * np.linalg.norm(blocks):
+        return []
+    return ((blocks - blocks.mean()) / contrast).round(3).ravel().tolist()
+
+
+def resembles_any(scene: Scene, thumbnails: Sequence[Sequence[float]]) -> bool:
+    """Say whether a scene has one of these thumbnails, perhaps turned or mirrored."""
+    known = np.array([one for one in thumbnails if one])
+    if not scene.thumbnail or not known.size:
+        return False
+    square = np.reshape(scene.thumbnail, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    views = [np.rot90(side, turns).ravel() for side in (square, square.T) for turns in range(4)]
+    return bool((known @ np.transpose(views)).max() > _SAME_THUMBNAIL)
 
 
 def is_copy(scene: Scene, cube_hash: str, fingerprint: Sequence[float]) -> bool:

@@ -1,6 +1,8 @@
 """A Flax network as a model."""
 
 import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,12 +15,13 @@ from jaxtyping import Array, Float
 from jaxspec.errors import InputError
 from jaxspec.models.prediction import Prediction
 from jaxspec.models.runs import RunMetadata
-from jaxspec.models.trained import TrainedModel, Trees
+from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.networks.build import build_network
 from jaxspec.networks.layers import plain_layers
 from jaxspec.networks.spatial_sharding import FEWEST_ROWS, apply_sharded
-from jaxspec.registry import NETWORKS
+from jaxspec.registry import NETWORKS, Entry
 from jaxspec.runs import devices
+from jaxspec.runs.user_code import located
 
 _PIXELS_A_DEVICE = 2**14
 _SHARDED_OPTIONS = {
@@ -64,24 +67,29 @@ class NetworkModel(TrainedModel):
         config, provenance = _with_tuples(metadata.config), metadata.parts.get("network", {})
         entry = NETWORKS.recorded(config["network"]["name"], provenance)
         super().__init__(metadata, "a network", entry.options["spatial"])
-        unknown = set(config["network"]) - {"name", *entry.keywords(positional=2)}
-        if unknown and not entry.takes_any_keyword:
-            raise InputError(f"the network {entry.name!r} has no setting {min(unknown)!r}")
+        _check_constructor(entry, config["network"])
         sizes = len(metadata.channels), len(metadata.wavelengths)
         camera = self.preprocessing.camera_matrix
         self.network = build_network(config, *sizes, nnx.Rngs(config["seed"]), camera)
         self.network.eval()
-        self._spatial_sharding = entry.options["spatial_sharding"]
+        self._entry = entry
 
     def apply(self, inputs: Float[np.ndarray, "... channels"]) -> Prediction:
         inputs = np.asarray(inputs, np.float32)
         network = SplitNetwork.of(self.network)
         if not self.info.spatial:
             return Prediction(_apply_to_pixels(network, inputs))
-        count = _device_count(*inputs.shape[:2]) if self._spatial_sharding else 1
+        height, width = inputs.shape[:2]
+        padded_size = self._padded((height, width))
+        count = _device_count(*padded_size) if self._entry.options["spatial_sharding"] else 1
         if count > 1:
             network = jax.device_get(network)  # From the host, the weights can go to any devices.
-        return Prediction(np.asarray(_compiled(count)(network, inputs[None]))[0])
+        if padded_size != (height, width):
+            padding = [(0, padded_size[0] - height), (0, padded_size[1] - width), (0, 0)]
+            inputs = np.pad(inputs, padding, "reflect")
+        with self._explaining_size(height, width):
+            spectra = np.asarray(_compiled(count)(network, inputs[None]))[0]
+        return Prediction(spectra if padded_size == (height, width) else spectra[:height, :width])
 
     def trees(self) -> Trees:
         network = SplitNetwork.of(self.network)
@@ -89,16 +97,44 @@ class NetworkModel(TrainedModel):
         return {"weights": network.weights, **buffers}
 
     def with_trees(self, trees: Trees) -> "NetworkModel":
-        arrays = {name: trees[name] for name in ("weights", "buffers") if name in trees}
+        arrays = {name: trees[name] for name in MODEL_TREES if name in trees}
         model = copy.copy(self)
         model.network = SplitNetwork.of(self.network)._replace(**arrays).merge()
         return model
 
     def traced(self, size: tuple[int, int]) -> Any:
-        image = jax.ShapeDtypeStruct((1, *size, len(self.info.channels)), jnp.float32)
+        image = jax.ShapeDtypeStruct((1, *self._padded(size), len(self.info.channels)), jnp.float32)
         trace = jax.make_jaxpr(lambda network, x: network.merge()(x))
-        with plain_layers():
+        with plain_layers(), self._explaining_size(*size):
             return trace(SplitNetwork.of(self.network), image).jaxpr
+
+    def _padded(self, size: tuple[int, int]) -> tuple[int, int]:
+        multiple = self._entry.options["multiple_of"]
+        return size[0] + -size[0] % multiple, size[1] + -size[1] % multiple
+
+    @contextmanager
+    def _explaining_size(self, height: int, width: int) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            if self._entry.built_in or not (place := located(error)):
+                raise
+            raise InputError(
+                f"the network {self._entry.name} fails on an image of {width}x{height}: {place}; "
+                "if its sides must divide by N, register it with multiple_of=N"
+            ) from error
+
+
+def _check_constructor(entry: Entry, settings: Mapping[str, Any]) -> None:
+    if entry.takes_any_keyword:
+        return
+    keywords = entry.keywords(positional=2)
+    if "rngs" not in keywords:
+        raise InputError(
+            f"the constructor of {entry.name} must be (self, inputs, bands, *, rngs, ...)"
+        )
+    if unknown := set(settings) - {"name", *keywords}:
+        raise InputError(f"the network {entry.name} has no setting {min(unknown)!r}")
 
 
 def _with_tuples(value: Any) -> Any:

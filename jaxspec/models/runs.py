@@ -32,10 +32,13 @@ class RunMetadata:
     fingerprints: dict[str, list[float]]
     """By content hash, for every scene that it or a model before it has seen."""
     baseline: list[list[float]]
+    thumbnails: dict[str, list[float]] = field(default_factory=dict)
+    """The same scenes in a form that is known at other bands too, for fine-tuning."""
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By kind, the provenance of each registered part that is not jaxspec's own."""
     init: dict[str, Any] | None = None
-    """The ``name`` and the weights' ``hash`` of the model that it started from."""
+    """Of the model that it started from: its ``name``, its weights' ``hash``, and the ``names`` of
+    any scenes that it saw and that can be known in no other way."""
     earlier_steps: list[list[int]] = field(default_factory=list)
     """For each time that it was given more steps: the step it had reached, and its old length."""
     microbatch: int | None = None

@@ -5,7 +5,8 @@ A folder is JSON beside Orbax arrays. It names registered parts, and opening it 
 
 import copy
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,10 @@ from jaxspec.models.calibrated import CalibratedModel, Calibration, CalibrationM
 from jaxspec.models.default import default_model
 from jaxspec.models.ensemble import Ensemble
 from jaxspec.models.pixel_fits import PIXEL_FITS
+from jaxspec.models.restoring import restore
 from jaxspec.models.runs import Run, RunMetadata
-from jaxspec.models.trained import TrainedModel
+from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.models.uncertainty import Gamut, Interval
-from jaxspec.registry import NETWORKS
 from jaxspec.regression import methods
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
@@ -116,10 +117,16 @@ def save_run_metadata(workdir: Path, metadata: RunMetadata) -> None:
 
 def read_run_metadata(workdir: Path) -> RunMetadata | None:
     """Return what `save_run_metadata` wrote there, if it has."""
-    if not (workdir / METADATA).is_file():
-        return None
-    kind, record = _read(workdir)
-    return _run_metadata(workdir, record) if _OPENERS[kind] is _open_run else None
+    return _read_run_metadata(workdir) if (workdir / METADATA).is_file() else None
+
+
+def read_run_weights(folder: Path) -> tuple[RunMetadata, Trees]:
+    """Return a run's metadata and the trees of its model, which needs none of its code."""
+    metadata = None if holds_grid(folder) else _read_run_metadata(folder)
+    if metadata is None:
+        raise InputError(f"{folder} is not a model from train")
+    with _best_checkpoint(folder) as (saved, step, _):
+        return metadata, saved.load(step, saved.stored(step, MODEL_TREES))
 
 
 def save_calibration(folder: Path, model: CalibratedModel) -> None:
@@ -197,13 +204,18 @@ def _open_grid(workdir: Path) -> Model:
 
 
 def _open_run(folder: Path, record: dict[str, Any]) -> Model:
-    """Open the best checkpoint, or the latest if none has been validated yet."""
     metadata = _run_metadata(folder, record)
     with prefix_errors(folder):
         untrained = untrained_model(metadata)
-    provenance = metadata.parts.get("network")
-    if provenance and provenance["source_hash"] != NETWORKS[provenance["name"]].source_hash:
-        logger.info("%s: the code of %s has changed since it trained", folder, provenance["name"])
+    with _best_checkpoint(folder) as (saved, step, latest):
+        model = restore(untrained, saved, step, metadata)
+    model.run = Run(folder, metadata, step, latest)
+    return model
+
+
+@contextmanager
+def _best_checkpoint(folder: Path) -> Iterator[tuple[checkpoints.Checkpoints, int, int]]:
+    """Yield the checkpoints, the best step or else the latest, and the latest."""
     unsaved = UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
     if not (folder / checkpoints.FOLDER).is_dir():
         raise unsaved
@@ -211,12 +223,7 @@ def _open_run(folder: Path, record: dict[str, Any]) -> Model:
         latest, best = saved.latest(), saved.best()
         if latest is None:
             raise unsaved
-        step = best[0] if best else latest
-        if provenance:
-            saved.check_shapes(step, untrained.trees())
-        model = untrained.with_trees(saved.load(step, untrained.trees()))
-    model.run = Run(folder, metadata, step, latest)
-    return model
+        yield saved, best[0] if best else latest, latest
 
 
 def _open_calibration(folder: Path, record: dict[str, Any]) -> Model:
@@ -245,6 +252,11 @@ _OPENERS: dict[str, Callable[[Path, dict[str, Any]], Model]] = {
 
 def _run_kind(config: dict[str, Any]) -> str:
     return "network" if "optimizer" in config else "pixel_fit"
+
+
+def _read_run_metadata(folder: Path) -> RunMetadata | None:
+    kind, record = _read(folder)
+    return _run_metadata(folder, record) if _OPENERS[kind] is _open_run else None
 
 
 def _run_metadata(folder: Path, record: dict[str, Any]) -> RunMetadata:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float, Shaped
 
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
@@ -16,8 +16,13 @@ from jaxspec.models.runs import RunMetadata
 from jaxspec.spectra.containers import RGB, interpolation
 from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, half_step
 
+_PROBE_PIXELS = 64
+
 Trees = dict[str, Any]
 """Named trees of arrays, as a checkpoint holds them."""
+
+MODEL_TREES = ("weights", "buffers")
+"""Those of a checkpoint's trees that are the model."""
 
 
 class SceneCamera(Preprocessing):
@@ -118,6 +123,14 @@ class TrainedModel(Model):
             label=f"estimate of {kind} that learned from {source}",
             synthetic=metadata.synthetic,
         )
+
+    def probe(self) -> Float[np.ndarray, "pixels bands"]:
+        """Return some of its output for a fixed image, by which edited code can be checked."""
+        side, channels = self.metadata.config["patch_size"], len(self.metadata.channels)
+        shape = (side, side, channels) if self.info.spatial else (_PROBE_PIXELS, channels)
+        image = np.random.default_rng(0).uniform(0.05, 0.6, shape)
+        spectra = np.asarray(self.apply(image).spectra, np.float32)
+        return np.resize(spectra, (_PROBE_PIXELS, len(self.info.wavelengths)))
 
     @abstractmethod
     def trees(self) -> Trees:

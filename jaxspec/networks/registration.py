@@ -8,7 +8,7 @@ from jaxspec.registry import NETWORKS, Part
 
 
 def register_network(
-    name: str, *, spatial: bool = True, spatial_sharding: bool = False
+    name: str, *, spatial: bool = True, multiple_of: int = 1, spatial_sharding: bool = False
 ) -> Callable[[Part], Part]:
     """Make a Flax module available as ``config.network.name``.
 
@@ -22,6 +22,8 @@ def register_network(
     Args:
         name: What configs and model folders call it.
         spatial: False if it treats each pixel alone.
+        multiple_of: What an image's sides must divide by, as for a U-net. Others are mirrored out
+            at the bottom and the right, and the cube is cut back.
         spatial_sharding: Let prediction split one image's rows among CPU devices. This is right
             only if the network looks beyond a pixel solely through `jaxspec.networks.layers.Conv`
             with zero padding and `jaxspec.networks.spatial_sharding.all_gather_rows`.
@@ -40,7 +42,11 @@ def register_network(
         >>> PerPixelLinear(3, 31, rngs=nnx.Rngs(0))(jnp.ones((1, 4, 4, 3))).shape
         (1, 4, 4, 31)
     """
-    return NETWORKS.register(name, spatial=spatial, spatial_sharding=spatial_sharding)
+    if multiple_of < 1:
+        raise InputError(f"multiple_of must be at least 1, not {multiple_of}")
+    return NETWORKS.register(
+        name, spatial=spatial, multiple_of=multiple_of, spatial_sharding=spatial_sharding
+    )
 
 
 def check_sizes(*, at_least: int = 1, **sizes: object) -> None:

@@ -1,7 +1,7 @@
 """Arrays that Orbax keeps: a run's best and latest checkpoints, and a calibration's numbers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,8 @@ _FORMAT_1_NAMES = {"params": "descent"}
 class Checkpoints:
     """Numbered checkpoints, each a few named trees of arrays."""
 
-    def __init__(self, checkpointer: ocp.training.Checkpointer) -> None:
-        self._checkpointer = checkpointer
+    def __init__(self, workdir: Path, checkpointer: ocp.training.Checkpointer) -> None:
+        self.workdir, self._checkpointer = workdir, checkpointer
 
     def latest(self) -> int | None:
         """Return the last step that was saved whole, if any."""
@@ -60,24 +60,15 @@ class Checkpoints:
             raise InputError(f"the checkpoint {path} is damaged; restore it from a copy") from error
         return {name: loaded[stored_as[name]] for name in like}
 
-    def check_shapes(self, step: int, like: dict[str, Any]) -> None:
-        """Refuse a network whose code has changed so that its checkpoint no longer fits."""
-        path = self._checkpointer.directory / str(step)
-        with wrap_read_errors(path, "a checkpoint"):
-            stored: Any = self._checkpointer.checkpointables_metadata(step).metadata
-            old, new = _shapes(stored), _shapes(like)
-        for name in sorted({*old, *new}) if old else ():
-            if old.get(name) != new.get(name):
-                raise InputError(
-                    f"{path} does not fit the network as its code now stands: {name} was "
-                    f"{old.get(name, 'absent')}, and is {new.get(name, 'absent')}; use the code "
-                    "that trained it"
-                )
-
-
-def _shapes(trees: dict[str, Any]) -> dict[str, tuple[int, ...]]:
-    arrays = named_arrays(trees.get("weights", {})) | named_arrays(trees.get("buffers", {}))
-    return {name: array.shape for name, array in arrays.items()}
+    def stored(self, step: int, names: Collection[str]) -> dict[str, Any]:
+        """Return the shapes of those named trees that a step has, in a form that `load` takes."""
+        with wrap_read_errors(self._checkpointer.directory / str(step), "a checkpoint"):
+            trees: Any = self._checkpointer.checkpointables_metadata(step).metadata
+            device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+            return jax.tree.map(
+                lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=device),
+                {name: trees[name] for name in names if name in trees},
+            )
 
 
 def named_arrays(tree: Any) -> dict[str, Any]:
@@ -117,4 +108,4 @@ def open_checkpoints(workdir: Path, *, writer: bool) -> Iterator[Checkpoints]:
                 cleanup_tmp_directories=writer,
             )
         with checkpointer:
-            yield Checkpoints(checkpointer)
+            yield Checkpoints(workdir, checkpointer)

@@ -95,6 +95,7 @@ def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
     for key in sorted(overrides, key=lambda key: key not in known):
         if key not in known:
             part_settings.add_defaults(config)
+            part_settings.add_open_setting(config, key)
         _override(config.lock(), key, overrides[key])
     return config.lock()
 

@@ -64,6 +64,18 @@ def add_defaults(config: ConfigDict) -> None:
                     target[last] = parameter.default
 
 
+def add_open_setting(config: ConfigDict, key: str) -> None:
+    """Add a key such as ``network.width`` if the network takes ``**settings``, and so any name."""
+    name, setting = (
+        flatten(config.to_dict()).get(NETWORK.name_key),
+        key.removeprefix(NETWORK.prefix),
+    )
+    is_open = isinstance(name, str) and name in NETWORKS and NETWORKS[name].takes_any_keyword
+    if is_open and setting != key and setting.isidentifier() and setting not in config.network:
+        with config.unlocked():
+            config.network[setting] = None
+
+
 def provenance(config: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Return, by kind, what identifies each of a config's parts that is not built in."""
     entries = {slot.registry.kind: slot.entry(config) for slot in slots_of(config)}
@@ -72,6 +84,8 @@ def provenance(config: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 def is_plain(value: Any) -> bool:
     """Say whether JSON can hold a value."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and is_plain(inner) for key, inner in value.items())
     if isinstance(value, tuple | list):
         return all(map(is_plain, value))
     return value is None or isinstance(value, bool | int | float | str)

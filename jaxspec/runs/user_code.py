@@ -10,6 +10,7 @@ from pathlib import Path
 from runpy import run_path
 
 from jaxspec.errors import InputError
+from jaxspec.source_hash import is_own_file
 
 
 def import_code(name: str) -> None:
@@ -37,16 +38,24 @@ def running(path: Path, subject: str | None = None) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if Path(frame.filename).resolve().parent == folder]
-        place = subject or str(path)
-        if own:
-            place = f"{path.with_name(Path(own[-1].filename).name)}, line {own[-1].lineno}"
-        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
-        raise InputError(f"{place}: {cause}") from error
+        raise InputError(located(error) or f"{subject or path}: {_cause(error)}") from error
     finally:
         sys.path.remove(str(folder))
         _forget_siblings(folder, known)
+        # A part may import a sibling only when it is called.
+        if is_own_file(path) and str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+def located(error: Exception) -> str | None:
+    """Describe an error by the last line of the user's own code that led to it, if any did."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if is_own_file(frame.filename)]
+    return f"{own[-1].filename}, line {own[-1].lineno}: {_cause(error)}" if own else None
+
+
+def _cause(error: Exception) -> str:
+    return textwrap.shorten(f"{type(error).__name__}: {error}", 300)
 
 
 def _forget_siblings(folder: Path, known: set[str]) -> None:
@@ -54,8 +63,9 @@ def _forget_siblings(folder: Path, known: set[str]) -> None:
     new = set(sys.modules) - known
     siblings = set()
     for name in (name for name in new if "." not in name):
-        file = getattr(sys.modules[name], "__file__", None)
-        if file and Path(file) in (folder / f"{name}.py", folder / name / "__init__.py"):
+        module = sys.modules[name]
+        places = {getattr(module, "__file__", None), *getattr(module, "__path__", ())}
+        if places & {str(folder / f"{name}.py"), str(folder / name)}:
             siblings.add(name)
     for name in new:
         if name.partition(".")[0] in siblings:

@@ -132,6 +132,8 @@ def _check_gradient_descent(config: ConfigDict) -> None:
                 f"do nothing; leave it at {usual.optimizer[key]}"
             )
     network = part_settings.NETWORK.registry[config.network.name]
+    if config.patch_size % (multiple := network.options["multiple_of"]):
+        raise InputError(f"config.patch_size must be a multiple of {multiple} for {network.name}")
     if modes := _MODE_ARGUMENTS & set(inspect.signature(network.value.__call__).parameters):
         raise InputError(
             f"the network {network.name} is called with the images alone, so its argument "

@@ -3,13 +3,16 @@
 import hashlib
 import logging
 from collections import defaultdict
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxspec.errors import InputError
+from jaxspec.models import store
 from jaxspec.models.base import Model
+from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import TrainedModel, Trees
 from jaxspec.runs.checkpoints import named_arrays
 
@@ -21,25 +24,35 @@ _Layer = dict[str, Any]
 logger = logging.getLogger(__name__)
 
 
-def as_source(model: Model) -> TrainedModel:
-    """Return a model that has weights to give, or refuse it."""
-    if not isinstance(model, TrainedModel):
-        raise InputError(f"--init takes one model from train, which {model.name} is not")
-    return model
+class Source(NamedTuple):
+    """The model that a run starts from."""
+
+    name: str
+    folder: Path | None
+    metadata: RunMetadata
+    trees: Trees
+
+    @classmethod
+    def of(cls, init: str | Path | Model) -> "Source":
+        """Take a model's arrays. From a folder, that needs none of its network's code."""
+        if not isinstance(init, Model):
+            return cls(str(init), Path(init), *store.read_run_weights(Path(init)))
+        if not isinstance(init, TrainedModel):
+            raise InputError(f"--init takes one model from train, which {init.name} is not")
+        return cls(init.name, init.run.folder if init.run else None, init.metadata, init.trees())
+
+    def weights_hash(self) -> str:
+        """Return the SHA-256 of its arrays."""
+        digest = hashlib.sha256()
+        for _, array in sorted(named_arrays(self.trees).items()):
+            digest.update(np.asarray(array).tobytes())
+        return digest.hexdigest()
 
 
-def weights_hash(model: TrainedModel) -> str:
-    """Return the SHA-256 of a model's arrays."""
-    digest = hashlib.sha256()
-    for array in jax.tree.leaves(model.trees()):
-        digest.update(np.asarray(array).tobytes())
-    return digest.hexdigest()
-
-
-def initialised_from(model: TrainedModel, source: TrainedModel) -> TrainedModel:
+def initialised_from(model: TrainedModel, source: Source) -> TrainedModel:
     """Copy each layer whose name and shapes are the same in both, and name the others."""
     trees = model.trees()
-    wanted, offered = _layers(trees), _layers(source.trees())
+    wanted, offered = _layers(trees, model.metadata), _layers(source.trees, source.metadata)
     arrays = named_arrays(trees)
     misfits = []
     for name, layer in wanted.items():
@@ -58,20 +71,23 @@ def initialised_from(model: TrainedModel, source: TrainedModel) -> TrainedModel:
         )
     logger.info("from %s: %d of %d layers", source.name, len(wanted) - len(misfits), len(wanted))
     if misfits:
-        logger.info("did not fit, and start afresh: %s", _first_few(misfits))
+        logger.warning("did not fit, and start afresh: %s", _first_few(misfits))
     if unused := [name for name in offered if name not in wanted]:
         logger.info("not in this network, and left out: %s", _first_few(unused))
     return model.with_trees(jax.tree.unflatten(jax.tree.structure(trees), list(arrays.values())))
 
 
-def _layers(trees: Trees) -> dict[str, _Layer]:
+def _layers(trees: Trees, metadata: RunMetadata) -> dict[str, _Layer]:
+    """Group arrays by layer, under names that do not depend on the heads round the network."""
+    head = metadata.config.get("head", {})
+    heads = sum([head.get("name") == "ratio", head.get("equivariant", 0), head.get("project", 0)])
     layers: dict[str, _Layer] = defaultdict(dict)
-    for path, array in named_arrays(trees).items():
+    for path, array in sorted(named_arrays(trees).items()):
         _tree, *modules, _array = path.split(".")
-        # Each head wraps the network in a ``body``, which makes it no other network.
-        while modules[:1] == ["body"]:
-            modules.pop(0)
-        layers[".".join(modules) or "the top level"][path] = array
+        # Each head holds what it wraps as its ``body``. Only the innermost has layers of its own.
+        inside = modules[:heads] == ["body"] * heads
+        name = modules[heads:] if inside else ["head", *modules[heads - 1 :]]
+        layers[".".join(name) or "the top level"][path] = array
     return dict(layers)
 
 
@@ -83,7 +99,7 @@ def _largest(layer: _Layer) -> str:
     return "x".join(map(str, max(layer.values(), key=lambda array: array.size).shape))
 
 
-def _network_settings(model: TrainedModel) -> str:
+def _network_settings(model: Source) -> str:
     return ", ".join(f"{key}={value}" for key, value in model.metadata.config["network"].items())
 
 

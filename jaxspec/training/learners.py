@@ -23,10 +23,14 @@ class Learner(NamedTuple):
 
     state: TrainState
     batch_sharding: jax.sharding.Sharding
-    compile: Callable[..., Step]
-    """Returns the step, given arguments like the step's own."""
+    step: Step
     settings_at: Callable[[int], dict[str, float]]
     """What to record of a step besides its loss."""
+
+    def compiled(self, *arguments: Any) -> Step:
+        """Return the step, compiled now for arguments like these if it is jitted."""
+        lower = getattr(self.step, "lower", None)
+        return lower(*arguments).compile() if lower else self.step
 
 
 def build_learner(model: TrainedModel) -> Learner:
@@ -45,11 +49,11 @@ def _by_gradient(model: TrainedModel) -> Learner:
         config["batch_size"], config["patch_size"], config["microbatch"], network.stateful
     )
     loss = build_loss(config, model.info.wavelengths, model.preprocessing.camera_matrix)
-    step: Any = make_step(network, optimizer, loss, sharding, config["average"])
+    step = make_step(network, optimizer, loss, sharding, config["average"])
     return Learner(
         start_state(model.trees(), optimizer, sharding, averaged=config["average"] > 0),
         sharding.batch,
-        compile=lambda *arguments: step.lower(*arguments).compile(),
+        step,
         settings_at=lambda step: {"learning_rate": float(schedule(step - 1))},
     )
 
@@ -67,4 +71,4 @@ def _by_fitting(model: PixelFit) -> Learner:
         return fitted.trees(), jnp.asarray(loss)
 
     device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
-    return Learner(model.trees(), device, compile=lambda *_: step, settings_at=lambda _: {})
+    return Learner(model.trees(), device, step, settings_at=lambda _: {})

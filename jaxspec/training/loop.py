@@ -19,12 +19,12 @@ from jaxspec.datasets.patches import PatchSampler
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import DivergedError, PreemptedError
 from jaxspec.evaluation.scenes import Scoring, score_scenes
-from jaxspec.models.trained import TrainedModel
+from jaxspec.models.trained import MODEL_TREES, TrainedModel
 from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
 from jaxspec.runs.preemption import preemption_notice
 from jaxspec.runs.progress import progress
-from jaxspec.training.learners import Learner, build_learner
+from jaxspec.training.learners import Learner
 from jaxspec.training.metric_writer import open_metric_writer
 from jaxspec.training.step import TrainState
 
@@ -35,13 +35,16 @@ logger = logging.getLogger(__name__)
 
 
 def train_model(
-    model: TrainedModel, sampler: PatchSampler, valid: Sequence[Scene], workdir: Path
+    model: TrainedModel,
+    learner: Learner,
+    sampler: PatchSampler,
+    valid: Sequence[Scene],
+    workdir: Path,
 ) -> tuple[int, float]:
     """Train from the latest checkpoint, or from ``model``, and return the best step and its MRAE.
 
     The model's arrays are consumed. The result is in the workdir's checkpoints.
     """
-    learner = build_learner(model)
     if tiled := Scoring().tiled([model], valid):
         side = max(tiled.values())
         logger.info("%d validation scenes go through in tiles of %d", len(tiled), side)
@@ -81,7 +84,7 @@ def _take_steps(
         return processes.place(sampler.batch(step), learner.batch_sharding)
 
     # Compiled here, so that the time left is estimated from steps alone.
-    train_step = learner.compile(state, *batch_at(start), np.int32(0))
+    train_step = learner.compiled(state, *batch_at(start), np.int32(0))
     logger.info("compiled; training")
     with (
         processes.by_the_leader(open_metric_writer(workdir, start, synthetic)) as write_metrics,
@@ -103,12 +106,12 @@ def _take_steps(
             if saving or step % config["log_every"] == 0 or step == 1:
                 metrics = losses.summarise() | learner.settings_at(step)
                 if validating:
-                    metrics["valid_mrae"] = _validate(model, state, valid)
+                    metrics["valid_mrae"] = _validate(_current(model, state), valid)
                 if write_metrics:
                     write_metrics(step, metrics)
                 _log(step, steps, metrics, synthetic)
             if saving:
-                _save(checkpoints, step, state, metrics.get("valid_mrae"))
+                _save(checkpoints, step, state | _probe(model, state), metrics.get("valid_mrae"))
                 saved_at = time.monotonic()
             if preempted and step < steps:
                 stop = KeyboardInterrupt if signal.SIGINT in signals else PreemptedError
@@ -134,15 +137,24 @@ def _agreed(step: int, wish: bool) -> bool:
     return processes.total(wish) > 0
 
 
-def _validate(model: TrainedModel, state: TrainState, scenes: Sequence[Scene]) -> float:
+def _current(model: TrainedModel, state: TrainState) -> TrainedModel:
+    """Return the model as it stands, on one of this process's devices."""
+    trees: TrainState = {name: state[name] for name in MODEL_TREES if name in state}
+    return model.with_trees(jax.tree.map(lambda array: array.addressable_data(0), trees))
+
+
+def _probe(model: TrainedModel, state: TrainState) -> TrainState:
+    """Return what a checkpoint needs to tell later whether a user's network has changed."""
+    if "network" not in model.metadata.parts:
+        return {}
+    everywhere = jax.tree.leaves(state)[0].sharding
+    return {"probe": processes.place({"spectra": _current(model, state).probe()}, everywhere)}
+
+
+def _validate(model: TrainedModel, scenes: Sequence[Scene]) -> float:
     """Return the mean MRAE. Each process scores some of the scenes."""
-    local: TrainState = {
-        name: jax.tree.map(lambda array: array.addressable_data(0), state[name])
-        for name in ("weights", "buffers")
-        if name in state
-    }
     mine = scenes[jax.process_index() :: jax.process_count()]
-    (scores,) = score_scenes([model.with_trees(local)], mine, Scoring(), metrics=["mrae"])
+    (scores,) = score_scenes([model], mine, Scoring(), metrics=["mrae"])
     return processes.total(sum(item.metrics["mrae"] for item in scores.items) / len(scenes))
 
 

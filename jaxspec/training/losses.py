@@ -78,11 +78,13 @@ def build_loss(
             raise InputError(f"the loss {entry.name} must give a scalar, not {jnp.shape(value)}")
         return value
 
-    def loss(prediction: Array, truth: Cubes, images: Images) -> Float[Array, ""]:
-        if jnp.shape(prediction) != truth.shape:
+    def loss(prediction: Any, truth: Cubes, images: Images) -> Float[Array, ""]:
+        if not isinstance(prediction, jax.Array):
+            raise InputError(f"the network must give one array, not a {type(prediction).__name__}")
+        if prediction.shape != truth.shape:
             raise InputError(
                 f"for images of {images.shape} the network must give {truth.shape}, but it gave "
-                f"{jnp.shape(prediction)}"
+                f"{prediction.shape}"
             )
         value = jax.vmap(of_patch)(prediction, truth, images).mean()
         if config["camera_loss"]:

@@ -6,15 +6,16 @@ from typing import Any
 import jax
 import optax
 
+from jaxspec.errors import InputError
 from jaxspec.registry import OPTIMIZERS, Part
 
 
 def register_optimizer(name: str) -> Callable[[Part], Part]:
     """Register an optimizer, for ``config.optimizer.name``.
 
-    The decorated function takes the learning rate's schedule, and returns an optax transformation.
-    Any other argument ``NAME`` is the config's ``optimizer.NAME``. Gradients reach it clipped, if
-    the config has a ``clip_norm``.
+    The decorated function takes the learning rate as a function of the step, and returns an optax
+    transformation. Any other argument ``NAME`` is the config's ``optimizer.NAME``. Gradients
+    reach it clipped, if the config has a ``clip_norm``.
 
     Args:
         name: What configs and model folders call it.
@@ -68,6 +69,8 @@ def build_optimizer(
     entry = OPTIMIZERS[settings["name"]]
     own = {key: settings[key] for key in entry.keywords(positional=1) if key in settings}
     optimizer = entry.value(schedule, **own)
+    if not hasattr(optimizer, "update"):
+        raise InputError(f"the optimizer {entry.name} must return an optax transformation")
     if settings["clip_norm"] is None:
         return optimizer
     return optax.chain(optax.clip_by_global_norm(settings["clip_norm"]), optimizer)

@@ -8,20 +8,19 @@ from typing import Any
 
 from jaxspec.errors import InputError
 from jaxspec.models import store
+from jaxspec.models.restoring import restore
 from jaxspec.models.runs import RunMetadata
-from jaxspec.models.trained import Trees
+from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints
+from jaxspec.runs.records import flatten
 
 _CURE = "use another --workdir, or pass --overwrite to discard that run"
 
 logger = logging.getLogger(__name__)
 
 
-def continued(wanted: RunMetadata, trees: Trees, workdir: Path) -> RunMetadata:
-    """Return a run's metadata with the history of the run that the workdir holds, if any.
-
-    ``trees`` are those of the model that is to go on.
-    """
+def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMetadata:
+    """Return a run's metadata with the history of the run that the workdir holds, if any."""
     saved = store.read_run_metadata(workdir)
     if saved is None:
         return wanted
@@ -45,14 +44,15 @@ def continued(wanted: RunMetadata, trees: Trees, workdir: Path) -> RunMetadata:
             f"{workdir} holds a run with other settings: microbatch was {saved.microbatch}, which "
             f"with BatchNorm or Dropout changes the result; {_CURE}"
         )
-    if "network" in wanted.parts and _same_network(saved, wanted):
+    if "network" in saved.parts and _same_network(saved, wanted):
         with checkpoints.open_checkpoints(workdir, writer=False) as stored:
-            stored.check_shapes(reached, trees)
+            restore(model, stored, reached, saved)
     extension = [[reached, saved.steps]] if wanted.steps > saved.steps else []
     return replace(
         wanted,
         init=saved.init,
         fingerprints=saved.fingerprints | wanted.fingerprints,
+        thumbnails=saved.thumbnails | wanted.thumbnails,
         earlier_steps=saved.earlier_steps + extension,
         parts=_code_history(saved, wanted) if reached < wanted.steps else saved.parts,
     )
@@ -60,11 +60,17 @@ def continued(wanted: RunMetadata, trees: Trees, workdir: Path) -> RunMetadata:
 
 def _same_network(saved: RunMetadata, wanted: RunMetadata) -> bool:
     """Say whether only the code can differ. Other settings are refused later, by name."""
-    first, second = (
-        json.dumps([one.config["network"], one.config.get("head"), one.channels], sort_keys=True)
-        for one in (saved, wanted)
-    )
-    return first == second
+    old, new = (json.loads(json.dumps(flatten(one.config))) for one in (saved, wanted))
+    same = all(old[key] == new.get(key) for key in old if key.startswith(("network.", "head.")))
+    return same and (saved.channels, saved.wavelengths) == (wanted.channels, wanted.wavelengths)
+
+
+def added_keys(wanted: RunMetadata, workdir: Path) -> list[str]:
+    """Name the settings that a user's parts have gained since the workdir's run began."""
+    saved = store.read_run_metadata(workdir)
+    if saved is None or saved.parts == wanted.parts:
+        return []
+    return list(set(flatten(wanted.config)) - set(flatten(saved.config)))
 
 
 def _latest_step(workdir: Path) -> int | None:
@@ -81,7 +87,9 @@ def _code_history(saved: RunMetadata, wanted: RunMetadata) -> dict[str, dict[str
         before = saved.parts.get(kind, part)
         earlier = before.get("earlier_hashes", [])
         if before["source_hash"] != part["source_hash"] and before["name"] == part["name"]:
-            logger.info("the code of the %s %s has changed since the run began", kind, part["name"])
+            logger.warning(
+                "the code of the %s %s has changed since the run began", kind, part["name"]
+            )
             earlier = [*earlier, before["source_hash"]]
         parts[kind] = part | {"earlier_hashes": earlier} if earlier else part
     return parts

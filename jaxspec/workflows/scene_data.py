@@ -12,7 +12,7 @@ from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.challenges import track_setting
 from jaxspec.datasets.checks import check_splits
 from jaxspec.datasets.layout import SYNTHETIC, Data
-from jaxspec.datasets.scenes import Scene, is_copy
+from jaxspec.datasets.scenes import Scene, is_copy, resembles_any
 from jaxspec.datasets.simulated import build_simulator
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError
@@ -82,7 +82,14 @@ def held_out_scenes(
 
 def has_seen(run: RunMetadata, scene: Scene) -> bool:
     """Say whether a model trained or validated on a scene, which is known by its content."""
-    return any(is_copy(scene, *seen) for seen in run.fingerprints.items())
+    if any(is_copy(scene, *seen) for seen in run.fingerprints.items()):
+        return True
+    if run.init is None:
+        return False
+    # The models before it may have seen the scene at other bands.
+    own = run.scenes["train"] | run.scenes["valid"]
+    earlier = [thumbnail for key, thumbnail in run.thumbnails.items() if key not in own]
+    return scene.name in run.init["names"] or resembles_any(scene, earlier)
 
 
 def cached_scenes(
@@ -125,7 +132,10 @@ def _reading_settings(run: RunMetadata | None, data: Data | None, stated: Settin
         if settings["name"] == SYNTHETIC:
             settings["name"] = ""
         if settings["name"] and "name" not in stated and isinstance(data, str | Path | None):
-            DATASETS.recorded(settings["name"], run.parts.get(DATASETS.kind))
+            provenance = run.parts.get(DATASETS.kind)
+            DATASETS.recorded(settings["name"], provenance)
+            if DATASETS.has_changed(provenance):
+                logger.warning("the code of the data set %s has changed", settings["name"])
         if settings["white"] and "white" not in stated and data is not None:
             logger.info("cube files are divided by the model's data.white, %g", settings["white"])
     settings |= stated

@@ -25,12 +25,15 @@ from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints, part_settings, processes
 from jaxspec.runs.records import METADATA
 from jaxspec.runs.workdir import REPORT, claim_workdir
-from jaxspec.spectra.containers import RGB, Spectra, describe_bands
+from jaxspec.spectra.containers import RGB, Spectra, describe_bands, same_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
-from jaxspec.training import fine_tuning, metric_writer
+from jaxspec.training import metric_writer
 from jaxspec.training.config import FREE_KEYS, LENGTH_KEYS, checked_config, needs_camera
+from jaxspec.training.fine_tuning import Source, initialised_from
+from jaxspec.training.learners import build_learner
 from jaxspec.training.loop import train_model
-from jaxspec.training.resuming import continued
+from jaxspec.training.preflight import try_parts
+from jaxspec.training.resuming import added_keys, continued
 from jaxspec.workflows.scene_data import has_seen, training_splits
 
 _BASELINE_PIXELS = 200_000
@@ -95,15 +98,17 @@ def train(
     if model.network is not None and SplitNetwork.of(model.network).stateful:
         metadata = replace(metadata, microbatch=config.microbatch)
     if source:
-        model = fine_tuning.initialised_from(model, source)
+        model = initialised_from(model, source)
         metadata = _started_from(metadata, source, splits)
-    model.metadata = metadata if overwrite else continued(metadata, model.trees(), workdir)
+    model.metadata = metadata if overwrite else continued(model, metadata, workdir)
+    learner = build_learner(model)
+    try_parts(model, learner, sampler, splits["valid"])
     claim = claim_workdir(
         workdir,
         command="train",
         config=config.to_dict(),
         data=_identity(config, splits),
-        free_keys=(*FREE_KEYS, *LENGTH_KEYS),
+        free_keys=(*FREE_KEYS, *LENGTH_KEYS, *([] if overwrite else added_keys(metadata, workdir))),
         outputs=_OUTPUTS,
         overwrite=overwrite,
     )
@@ -111,13 +116,13 @@ def train(
         _announce(model, splits)
         if processes.is_leader():
             store.save_run_metadata(workdir, model.metadata)
-        best_step, valid_mrae = train_model(model, sampler, splits["valid"], workdir)
+        best_step, valid_mrae = train_model(model, learner, sampler, splits["valid"], workdir)
     return Trained(best_step, valid_mrae, len(splits["test"]), metadata.synthetic)
 
 
-def _source(init: str | Path | Model, workdir: Path) -> TrainedModel:
-    source = fine_tuning.as_source(store.load_model(init))
-    if source.run and source.run.folder.resolve() == workdir.resolve():
+def _source(init: str | Path | Model, workdir: Path) -> Source:
+    source = Source.of(init)
+    if source.folder and source.folder.resolve() == workdir.resolve():
         raise InputError(
             f"--init is the workdir itself; fine-tune in another --workdir, or to go on with "
             f"{workdir}, omit --init and raise --config.steps"
@@ -146,19 +151,31 @@ def _metadata(
         steps=steps,
         scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
         fingerprints={scene.cube_hash: list(scene.fingerprint) for scene in seen},
+        thumbnails={scene.cube_hash: list(scene.thumbnail) for scene in seen},
         baseline=AffineBaseline.fit(readings, spectra.values, config.loss_floor).tolist(),
         parts=part_settings.provenance(config.to_dict()),
     )
 
 
-def _started_from(metadata: RunMetadata, source: TrainedModel, splits: _Splits) -> RunMetadata:
-    if seen := [scene.name for scene in splits["test"] if has_seen(source.metadata, scene)]:
-        logger.info("%s has seen these, so they are no fair test: %s", source.name, ", ".join(seen))
-    return replace(
+def _started_from(metadata: RunMetadata, source: Source, splits: _Splits) -> RunMetadata:
+    """Record where the weights came from, and every scene that shaped them."""
+    before = source.metadata
+    names = list((before.init or {}).get("names", []))
+    if not same_bands(before.bands, metadata.bands):
+        # Format 1 has no thumbnails, so at other bands its scenes are known only by name.
+        scenes = before.scenes["train"] | before.scenes["valid"]
+        names += [name for cube_hash, name in scenes.items() if cube_hash not in before.thumbnails]
+    metadata = replace(
         metadata,
-        init={"name": Path(source.name).name, "hash": fine_tuning.weights_hash(source)},
-        fingerprints=source.metadata.fingerprints | metadata.fingerprints,
+        init={"name": Path(source.name).name, "hash": source.weights_hash(), "names": names},
+        fingerprints=before.fingerprints | metadata.fingerprints,
+        thumbnails=before.thumbnails | metadata.thumbnails,
     )
+    if seen := [scene.name for scene in splits["test"] if has_seen(metadata, scene)]:
+        logger.warning(
+            "%s has seen these, so they are no fair test: %s", source.name, ", ".join(seen)
+        )
+    return metadata
 
 
 def _camera(

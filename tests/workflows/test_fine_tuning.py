@@ -50,6 +50,17 @@ def test_the_first_models_scenes_are_remembered_for_good(first, scene_folder, tm
         api.train(mlp(), tmp_path / "third", other, init=first)
 
 
+def test_its_scenes_are_known_at_other_bands_and_under_other_names(first, scene_folder, tmp_path):
+    def narrower(folder):
+        cubes = map(api.read_cube, sorted(folder.glob("*.npy")))
+        return [api.Cube(cube.values[..., 2:], cube.wavelengths[2:]) for cube in cubes]
+
+    api.train(mlp(), tmp_path / "run", narrower(write_scenes(tmp_path / "new", 4, 7)), init=first)
+    assert api.evaluate(tmp_path / "run", narrower(scene_folder / "test")).seen == []
+    with pytest.raises(api.InputError, match="trained or validated on all"):
+        api.evaluate(tmp_path / "run", narrower(scene_folder / "train"))
+
+
 def test_what_cannot_be_fine_tuned_is_refused(first, fitted, scene_folder, tmp_path):
     drnda = api.load_config("configs/drnda.py:small", TINY)
     with pytest.raises(api.InputError, match=r"no layer of .* fits"):

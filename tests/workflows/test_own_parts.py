@@ -15,7 +15,7 @@ from jaxspec import api, registry
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.runs.records import read_record
 from jaxspec.runs.user_code import import_code
-from tests.builders import WAVELENGTHS, smooth_spectra, write_scenes, write_table
+from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_scenes, write_table
 
 EXAMPLE = Path(__file__).parents[2] / "examples/my_network.py"
 SHORT = {"steps": 6, "validate_every": 3, "batch_size": 2, "patch_size": 8, "log_every": 1}
@@ -96,12 +96,58 @@ def test_missing_or_changed_code_is_named(run, scene_folder, tmp_path):
     assert "network 'mine', which is not registered; pass --import own_code.py" in run(*command)[2]
     for name in ("own_code.py", "own_code"):
         assert run(*command, "--import", name)[0] == 0
-    own.write_text(own.read_text().replace("bands, (3, 3)", "bands, (5, 5)"))
-    status, output, errors = run(*command, "--import", own)
-    assert (status, "code of mine has changed" in output) == (1, True)
-    assert "last.kernel was (3, 3, 32, 7), and is (5, 5, 32, 7)" in errors
-    own.write_text(EXAMPLE.read_text().replace("bands, (3, 3)", "bands, (3, 3), use_bias=False"))
-    assert "last.bias was (7,), and is absent" in run(*command, "--import", own)[2]
+    edits = {
+        ("bands, (3, 3)", "bands, (5, 5)"): "last.kernel was (3, 3, 32, 7), and is (5, 5, 32, 7)",
+        ("bands, (3, 3)", "bands, (3, 3), use_bias=False"): "last.bias was (7,), and is absent",
+        ("nnx.gelu", "nnx.tanh"): "the same weights give other spectra",
+    }
+    resume = "train", "--config", own, "--data", scene_folder, *flags(SHORT | {"steps": 7})
+    for edit, message in edits.items():
+        own.write_text(EXAMPLE.read_text().replace(*edit))
+        assert message in run(*command, "--import", own)[2]
+        assert message in run(*resume, "--workdir", "run")[2]
+    assert run(*resume, "--workdir", "tuned", "--init", "run")[0] == 0
+    own.write_text(EXAMPLE.read_text().replace("int = 32", "int = 32, unused: bool = False"))
+    assert run(*resume, "--workdir", "run")[0] == 0
+
+
+def test_a_slip_is_found_before_the_old_run_is_discarded(run, fitted, scene_folder):
+    shutil.copytree(fitted, "run")
+    Path("slip.py").write_text(EXAMPLE.read_text().replace("jnp.log(images", "np.log(images"))
+    command = "train", "--config", "slip.py", "--data", scene_folder, "--workdir", "run"
+    status, _, errors = run(*command, *flags(SHORT), "--overwrite")
+    assert (status, errors.count("\n"), "slip.py, line 22: NameError" in errors) == (1, 1, True)
+    assert api.load_model("run").run.step == 1
+
+
+def test_a_network_that_needs_even_sides(scene_folder, tmp_path, rng):
+    class Halving(nnx.Module):
+        def __init__(self, inputs, bands, *, rngs):
+            self.down = nnx.Conv(inputs, bands, (2, 2), strides=2, rngs=rngs)
+
+        def __call__(self, x):
+            return x[..., :1] * nnx.sigmoid(self.down(x)).repeat(2, 1).repeat(2, 2)
+
+    api.register_network("halving")(Halving)
+    config = api.network_config(name="halving")
+    config.update(SHORT)
+    odd = write_scenes(tmp_path / "odd", 4, size=(13, 16))
+    with pytest.raises(api.InputError, match=r"16x13: .*multiple_of"):
+        api.train(config, tmp_path / "run", odd)
+    api.register_network("halving", spatial=False)(Halving)
+    with pytest.raises(api.InputError, match="spatial=False"):
+        api.train(config, tmp_path / "run", odd)
+    assert not (tmp_path / "run").exists()
+    api.register_network("halving", multiple_of=2)(Halving)
+    api.train(config, tmp_path / "run", odd)
+    model, image = api.load_model(tmp_path / "run"), rng.random((5, 4, 3), np.float32)
+    direct = model.network(image[None, [0, 1, 2, 3, 4, 3]])[0, :5]
+    np.testing.assert_allclose(model.predict(image).spectra, direct, atol=1e-6)
+
+
+def test_the_truth_cannot_come_first():
+    with pytest.raises(api.InputError, match="exchange the two"):
+        api.register_loss("keras")(lambda y_true, y_pred: 0)
 
 
 def test_an_entry_point_supplies_the_code(scene_folder, tmp_path, monkeypatch):
@@ -129,12 +175,15 @@ def test_a_report_pools_only_runs_of_the_same_code(scene_folder, tmp_path):
 
 
 def test_the_hash_covers_what_a_part_uses_and_no_more(tmp_path):
+    (tmp_path / "maths").mkdir()
+    (tmp_path / "maths/norms.py").write_text("from maths.powers import *\nsize = power\n")
+
     def hashed(gain=1, power=1, seed=0):
-        (tmp_path / "distances.py").write_text(f"def size(x): return abs(x) ** {power}\n")
+        (tmp_path / "maths/powers.py").write_text(f"def power(x): return abs(x) ** {power}\n")
         (tmp_path / "c.py").write_text(
-            "from distances import size\nfrom jaxspec import api\n"
-            "@api.register_loss('own')\ndef own(a, b): return scaled(a - b)\n"
-            f"def scaled(x): return GAIN * size(x).mean()\nGAIN = {gain}\nSEED = {seed}\n"
+            "from maths.norms import size\nfrom jaxspec import api\n"
+            f"@api.register_loss('own')\ndef own(a, b):\n    'Of {seed}.'\n    return cost(a - b)\n"
+            f"def cost(x): return GAIN * size(x).mean()\nGAIN = {gain}\nSEED = {seed}\n"
         )
         import_code(str(tmp_path / "c.py"))
         return registry.LOSSES["own"].source_hash
