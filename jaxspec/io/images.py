@@ -72,7 +72,10 @@ def read_colour(path: Path) -> Decoded:
 
 def with_likely_channels(image: Decoded, name: object) -> Decoded:
     """Take an alpha that looks like a further channel as one, with a notice, and drop a mask."""
-    if image.alpha is None or is_mask(image.alpha):
+    if image.alpha is None:
+        return image
+    if is_mask(image.alpha):
+        logger.info("%s: its alpha looks like transparency, and is left out", name)
         return image._replace(alpha=None)
     logger.warning(
         "%s: its alpha looks like an image, and is read as channel %d; if it is transparency, "
@@ -268,7 +271,8 @@ def _split_alpha(samples: np.ndarray, page: Any) -> tuple[np.ndarray, np.ndarray
     pixels, alpha = np.delete(samples, index, 2), samples[..., index]
     if _is_opaque(alpha):
         return pixels, None
-    if kind == EXTRASAMPLE.ASSOCALPHA:
+    # No colour that was multiplied by its alpha is brighter than that, rounding aside.
+    if kind == EXTRASAMPLE.ASSOCALPHA and (pixels.max(2) - 0.01 * full_scale(alpha) <= alpha).all():
         return _unblended(pixels, alpha), None
     if index == count - 1:
         return pixels, alpha

@@ -19,7 +19,7 @@ from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
 from jaxspec.models.preprocessing import Encoder, Pixels, Preprocessing, scaled, select_channels
-from jaxspec.spectra.containers import UNNAMED_CAMERA
+from jaxspec.spectra.containers import UNNAMED_CAMERA, default_channels
 
 MATCHED, UNMATCHED = "greys_matched", "greys_not_matched"
 """The two ways in which a second chart is scored."""
@@ -96,6 +96,8 @@ class CalibratedCameras(Preprocessing):
         return frame, self._encoder(cameras, all(matches))
 
     def read_table(self, table: Readings, full_scale: float | None) -> Pixels:
+        if len(self.cameras) > 1 and list(table.values) == [UNNAMED_CAMERA]:
+            table = self._split_among_cameras(table)
         names = {name: name for name in table.values}
         if set(self.cameras) < set(names):
             names = {name: name for name in self.cameras}
@@ -118,6 +120,18 @@ class CalibratedCameras(Preprocessing):
         patches = read_patches(renamed, self.cameras, match=match)
         encoder = self._encoder(list(self.cameras.values()), patches.matched)
         return np.hstack(list(patches.pairs.readings.values())), encoder
+
+    def _split_among_cameras(self, table: Readings) -> Readings:
+        """Take the table that ``simulate`` writes for ``a+b``, which has all channels in turn."""
+        channels = {name: camera.channels for name, camera in self.cameras.items()}
+        joined = tuple(channel for names in channels.values() for channel in names)
+        if len(table.channels[UNNAMED_CAMERA]) != len(joined):
+            return table
+        wanted = joined if len(set(joined)) == len(joined) else default_channels(len(joined))
+        starts = np.cumsum([len(names) for names in channels.values()])[:-1]
+        parts = np.split(select_channels(table, UNNAMED_CAMERA, wanted), starts, axis=1)
+        logger.warning("the table's channels are taken as those of %s", " and then ".join(channels))
+        return Readings(table.names, dict(zip(channels, parts, strict=True)), channels)
 
     def _by_camera(self, given: Mapping[str, _Item]) -> dict[str, _Item]:
         """Put one item for each camera in the model's order. A single camera needs no name."""

@@ -1,5 +1,6 @@
 """The mean of models of any kinds, and the check that they belong together."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
@@ -13,8 +14,10 @@ from jaxspec.models.prediction import Prediction, average
 from jaxspec.spectra.containers import describe_bands, same_bands
 
 _PROBES = 200
-# Of the median colour's RGB. Two fits to one camera's readings differ by less.
-_LARGEST_DISAGREEMENT = 0.08
+# Of the median colour. Two sound fits to one camera's readings differ by 1 to 4 %.
+_LARGEST_DISAGREEMENT, _ROUNDING = 0.05, 1e-4
+
+logger = logging.getLogger(__name__)
 
 
 class Ensemble(Model):
@@ -24,6 +27,13 @@ class Ensemble(Model):
         for first, second in combinations(members, 2):
             if reason := mismatch(first, second):
                 raise InputError(f"{first.name} and {second.name} cannot be averaged: {reason}")
+            if (difference := _measured_difference(first, second)) > _ROUNDING:
+                logger.warning(
+                    "nothing states that %s and %s share their camera; their colours agree to %s",
+                    first.name,
+                    second.name,
+                    f"{difference:.1%}",
+                )
         self._members = tuple(members)
         self.name = "the ensemble"
         self.info = _joint_info([member.info for member in members])
@@ -51,8 +61,14 @@ def mismatch(first: Model, second: Model) -> str | None:
         return f"one gives {first.info.quantity}, and the other {second.info.quantity}"
     if first.preprocessing.takes_srgb or second.preprocessing.takes_srgb:
         return None
-    reason = _stated_difference(first, second) or _measured_difference(first, second)
-    return reason and f"they learned from different cameras or kinds of RGB ({reason})"
+    if reason := _stated_difference(first, second):
+        return f"they learned from different cameras or kinds of RGB ({reason})"
+    if (difference := _measured_difference(first, second)) > _LARGEST_DISAGREEMENT:
+        return (
+            f"they seem to be of different cameras, as the same readings mean colours "
+            f"{difference:.1%} apart; for tables from one camera, head both NAME_R and so on"
+        )
+    return None
 
 
 def member_names(model: Model) -> dict[str, Model]:
@@ -82,15 +98,15 @@ def _stated_difference(first: Model, second: Model) -> str | None:
     return None
 
 
-def _measured_difference(first: Model, second: Model) -> str | None:
+def _measured_difference(first: Model, second: Model) -> float:
     """Where no file says whose the readings were, compare what they mean to the two models."""
-    if first.preprocessing.camera_proofs() & second.preprocessing.camera_proofs():
-        return None
+    ours, theirs = first.preprocessing, second.preprocessing
+    if ours.takes_srgb or theirs.takes_srgb or ours.camera_proofs() & theirs.camera_proofs():
+        return 0.0
     # The lesser, since a model of few colours may well be wrong on the other's.
-    known = [one for one in (_disagreement(first, second), _disagreement(second, first)) if one]
-    if known and min(known) > _LARGEST_DISAGREEMENT:
-        return f"the same reading means a colour {min(known):.0%} apart"
-    return None
+    return min(
+        filter(None, (_disagreement(first, second), _disagreement(second, first))), default=0
+    )
 
 
 def _disagreement(model: Model, other: Model) -> float:

@@ -1,6 +1,7 @@
 """How a user's arrays, tables and photographs become a model's input."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -122,17 +123,20 @@ def stored_values(
 ) -> Shaped[np.ndarray, "... channels"]:
     """Check a program's array as a file's values would be checked."""
     array = np.asarray(values)
-    if array.shape[-1:] != (len(channels),) or not array.size:
+    if not array.size:
+        raise InputError("there are no values to predict from")
+    if array.shape[-1:] != (len(channels),):
         raise InputError(
             f"the model takes {len(channels)} channels ({', '.join(channels)}) on the last axis, "
             f"but the values have the shape {array.shape}"
         )
-    if array.dtype in (np.uint8, np.uint16):
+    if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
         return array
     if array.dtype.kind != "f":
         raise InputError(f"the values must be uint8, uint16 or floats, not {array.dtype}")
-    if not np.isfinite(array).all() or array.mean(dtype=np.float64) > _ABOVE_SCALE:
-        raise InputError(f"floats must be finite and in about 0..1, not up to {array.max():g}")
+    if not np.isfinite(array).all() or not -0.05 <= array.mean(dtype=np.float64) <= _ABOVE_SCALE:
+        span = f"{array.min():g}..{array.max():g}"
+        raise InputError(f"floats must be finite and in about 0..1, not {span}")
     return array
 
 
@@ -146,10 +150,12 @@ def select_channels(table: Readings, camera: str, wanted: tuple[str, ...]) -> Pi
     values, given = table.values[camera], table.channels[camera]
     if set(wanted) <= set(given):
         if unused := [name for name in given if name not in wanted]:
-            logger.info("left out, as the model does not take it: %s", ", ".join(unused))
+            logger.warning("left out, as the model does not take it: %s", ", ".join(unused))
         return values[:, [given.index(name) for name in wanted]]
     names = enumerate(zip(given, wanted, strict=False), 1)
     if len(given) == len(wanted) and all(a == b or f"C{n}" in (a, b) for n, (a, b) in names):
+        if not all(re.fullmatch(r"C\d+", name) for name in given):
+            logger.warning("%s are taken for the model's %s", ", ".join(given), ", ".join(wanted))
         return values
     raise InputError(
         f"the model takes the channels {', '.join(wanted)}, but the table has {', '.join(given)}"

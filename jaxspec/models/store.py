@@ -30,7 +30,7 @@ from jaxspec.runs.atomic import write_json
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
 from jaxspec.runs.workdir import REPORT
 
-Models = str | Path | Model | Sequence[str | Path | Model] | None
+Models = str | Path | Model | Sequence[str | Path | Model | None] | None
 """A model or its folder, several to be averaged, or None for the default model."""
 
 _ARRAYS = "arrays"
@@ -78,7 +78,8 @@ def load_members(models: Models) -> list[Model]:
     """Open each of some models, and of any ensembles among them."""
     if models is None:
         return [default_model()]
-    given = [models] if isinstance(models, str | Path | Model) else list(models)
+    listed = [models] if isinstance(models, str | Path | Model) else models
+    given = [default_model() if one is None else one for one in listed]
     if not given:
         raise InputError("give at least one model")
     distinct = {id(one) if isinstance(one, Model) else Path(one).resolve() for one in given}

@@ -1,10 +1,13 @@
 """More channels than three, from training or calibrating to a cube."""
 
+import logging
+
 import numpy as np
 import pytest
 import tifffile
 
 from jaxspec import api
+from jaxspec.io.photographs import read_photograph
 from tests import photographs as simulated
 from tests.builders import WAVELENGTHS, write_table
 
@@ -55,3 +58,29 @@ def test_a_photographed_chart_of_any_channels(count, tmp_path):
     assert error < {1: 0.2, 4: 0.05, 6: 0.03}[count]
     cube = api.reconstruct(tmp_path / "second.tif", tmp_path / "model", scale=0.1)
     assert set(cube.layers) == {"uncertainty", "outside_gamut", "clipped"}
+
+
+def test_channels_that_could_be_taken_for_something_else(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("jaxspec"), "propagate", True)
+    (table := tmp_path / "a.csv").write_text(
+        "id,R,G,B,850nm,400,550,700\na,1,2,3,0.4,0.1,0.2,0.3\n"
+    )
+    with pytest.raises(api.InputError, match="850 nm could be a channel or a band"):
+        api.read_table(table)
+    table.write_text("id,R,G,B,C,M,Y,name,400,550,700\na,1,2,3,4,5,6,b,0.1,0.2,0.3\n")
+    api.read_table(table)
+    assert "not read as channels: 'C', 'M', 'Y'" in caplog.text
+    pixels = np.random.default_rng(0).integers(256, size=(6, 5, 4), dtype=np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb", extrasamples=["assocalpha"])
+    np.testing.assert_array_equal(
+        read_photograph(tmp_path / "a.tif").with_channels(4).pixels, pixels
+    )
+
+
+def test_a_model_of_two_cameras_takes_the_table_that_simulate_writes_for_both(tmp_path):
+    spectra = api.Spectra(simulated.library()[:40], simulated.BANDS, ("",) * 40)
+    both = api.simulate(spectra, api.Simulation(camera="nikon_5100+sigma_sdmerill")).astype(float)
+    readings = {"nikon": both[:, :3], "sigma": both[:, 3:]}
+    model = api.calibrate(api.Pairs(spectra, readings), tmp_path, "wiener").model
+    joined, named = (api.reconstruct_table(one, model).values for one in (both, readings))
+    np.testing.assert_array_equal(joined, named)

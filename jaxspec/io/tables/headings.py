@@ -48,8 +48,8 @@ _OTHER_QUANTITY = re.compile(
     r"|var|min|max|err|error)(?:[\W_\d].*)?",
     re.IGNORECASE,
 )
-# Alone, C could be a clear channel and Y a yellow one.
-_COORDINATES = ("lab", "lch", "luv", "xy", "uv", "xyz", "cmy", "cmyk", "hsv", "hsl", "n")
+# Alone, C could be a clear channel; and without K, C, M and Y could be filters.
+_COORDINATES = ("lab", "lch", "luv", "xy", "uv", "xyz", "cmyk", "hsv", "hsl", "n")
 _SPREAD = re.compile(r"sd|std|std?[ _.]?dev|sigma|var|variance|min|max|err|error", re.IGNORECASE)
 _PERCENT = re.compile(
     r"(?:reflect\w{0,6}|remission|transmi\w{0,6}|units?|\b[rt])\W{0,4}(?:in )?(?:%|percent)"

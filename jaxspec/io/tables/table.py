@@ -118,6 +118,7 @@ class Table:
         ordered = sorted(self.bands, key=self.bands.__getitem__)
         wavelengths, names = np.array([self.bands[column] for column in ordered]), self.names()
         self._check_strays(ordered, wavelengths)
+        self._check_no_band_is_a_channel()
         return Spectra(self._numbers(ordered), wavelengths, names)
 
     def readings(self) -> dict[str, Float[np.ndarray, "samples _"]]:
@@ -235,6 +236,18 @@ class Table:
                 f"the heading {self.header[strays[0]]!r} is far from the other wavelengths; if it "
                 "is none, put a word in it",
                 self.column_places[strays[0]],
+            )
+
+    def _check_no_band_is_a_channel(self) -> None:
+        """Refuse a heading such as 850nm that follows the readings, ahead of shorter bands."""
+        channels = [column for camera in self.cameras.values() for column in camera.values()]
+        first, *others = (self.bands[column] for column in sorted(self.bands))
+        follows_readings = min(self.bands) - 1 in channels
+        if follows_readings and len(others) > 1 and others[0] < others[-1] < first:
+            raise self.error(
+                f"{first:g} nm could be a channel or a band; head a channel NIR{first:g} or C4, or "
+                "put the bands in order",
+                self.column_places[min(self.bands)],
             )
 
     def _check_headings(self) -> None:
