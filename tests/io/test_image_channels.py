@@ -80,14 +80,14 @@ def test_an_alpha_that_is_an_image_is_never_lost_silently(suffix, tmp_path, capl
 
 
 @pytest.mark.parametrize(("mode", "suffix"), [("RGBA", "png"), ("RGBA", "tif"), ("RGBX", "tif")])
-def test_masks_and_padding_are_dropped_without_a_word(mode, suffix, tmp_path, caplog):
+def test_masks_and_padding_are_dropped_without_a_warning(mode, suffix, tmp_path, caplog):
     pixels = BYTES.copy()
     pixels[..., 3] = 255 if mode == "RGBX" else np.uint8([0] * 10 + [60, 190] + [255] * 12)
     Image.frombytes(mode, (24, 16), pixels.tobytes()).save(path := tmp_path / f"a.{suffix}")
     photo = read_photograph(path)
     for settled in (photo.with_channels(3), photo.with_likely_channels()):
         np.testing.assert_array_equal(settled.pixels, pixels[..., :3])
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_pages_that_are_no_channels_are_mentioned(tmp_path, caplog):

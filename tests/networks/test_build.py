@@ -106,4 +106,8 @@ def test_a_subclass_does_not_inherit_spatial_sharding():
         pass
 
     assert NETWORKS["drnda"].options["spatial_sharding"]
-    assert NETWORKS["test_subclass"].options == {"spatial": True, "spatial_sharding": False}
+    assert NETWORKS["test_subclass"].options == {
+        "spatial": True,
+        "multiple_of": 1,
+        "spatial_sharding": False,
+    }
