@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxspec.capture.grid import Grid, Layout
 from jaxspec.capture.lattice import find_lattices, placements
@@ -18,8 +19,6 @@ from jaxspec.spectra.containers import Spectra
 LAYOUTS = {24: (4, 6), 140: (10, 14)}
 """The ColorChecker Classic and Digital SG, by their number of patches."""
 
-# JPEG's rounding keeps a clipped area a little under full scale.
-CLIPPED_FROM = 0.99
 # The share of the colours' spread that an affine map of the readings leaves unexplained.
 _LARGEST_MISFIT = 0.4
 _CLEAR_LEAD = 1.25
@@ -28,8 +27,9 @@ _CLEAR_LEAD = 1.25
 _ONE_CHANNEL_WEIGHT = 0.8
 _PATCHES_TO_A_COMPONENT = 4
 _DARKEST_CHART = 0.05
-# In linear sRGB. Two copies of a chart differ by several times this.
-_SAME_COLOUR = 5e-4
+
+SAME_COLOUR = 5e-4
+"""In linear sRGB. Two copies of a chart differ by several times this."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Chart:
     layout: Layout
     colours: Float[np.ndarray, "patches 3"]
     """Linear sRGB under D65, along the rows or down the columns."""
+    spectra: Spectra | None = None
+    """In the same order, if they were measured."""
 
     @classmethod
     def of(cls, name: str, reference: Spectra, layout: Layout | None) -> "Chart":
@@ -59,12 +61,23 @@ class Chart:
             raise InputError(
                 f"{name} reflects at most {lightest:.2g}, as no chart does; see --white"
             )
-        return cls(name, layout, daylight_srgb(in_grid_order(reference)))
+        spectra = in_grid_order(reference)
+        return cls(name, layout, daylight_srgb(spectra), spectra)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what it is known by in other photographs, as plain values."""
+        return {"name": self.name, "layout": list(self.layout), "colours": self.colours.tolist()}
 
     def is_among(self, colours: Float[np.ndarray, "known 3"]) -> bool:
         """Say whether most of these very patches, as measured, are among some colours."""
-        distances = np.abs(self.colours[:, None] - colours).max(2).min(1, initial=np.inf)
-        return bool(np.median(distances) < _SAME_COLOUR)
+        return bool(np.median(self.nearest(colours)[1]) < SAME_COLOUR)
+
+    def nearest(
+        self, colours: Float[np.ndarray, "known 3"]
+    ) -> tuple[Int[np.ndarray, " patches"], Float[np.ndarray, " patches"]]:
+        """Return for each patch the index of the nearest of some colours, and its distance."""
+        distances = np.abs(self.colours[:, None] - colours).max(2)
+        return distances.argmin(1), distances.min(1)
 
 
 def in_grid_order(reference: Spectra) -> Spectra:
@@ -90,11 +103,17 @@ class Detection:
     readings: Float[np.ndarray, "patches channels"]
     """As stored, in 0..1."""
     misfit: float
+    clipped_channels: Bool[np.ndarray, "patches channels"]
+
+    @property
+    def centres(self) -> Float[np.ndarray, "patches 2"]:
+        """The pixel (x, y) at the middle of each patch."""
+        return self.outlines.mean(1)
 
     @property
     def clipped(self) -> Bool[np.ndarray, " patches"]:
-        """Where a channel is at full scale."""
-        return self.readings.max(1) >= CLIPPED_FROM
+        """Where a channel is clipped."""
+        return np.asarray(self.clipped_channels.any(1))
 
 
 class ChartError(InputError):
@@ -168,7 +187,8 @@ def _orders(photo: Photograph, grid: Grid, chart: Chart) -> Iterator[Detection]:
             if readings.shape[1] != 3:
                 # Such a camera may not see all three dimensions of colour.
                 misfit = min(misfit, _best_channel_misfit(readings[order], chart.colours))
-            yield Detection(chart, outlines[order], readings[order], misfit)
+            clipped = photo.clips(readings[order])
+            yield Detection(chart, outlines[order], readings[order], misfit, clipped)
 
 
 def _misfit(

@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import map_coordinates, median_filter
 
-from jaxspec.capture.charts import CLIPPED_FROM
 from jaxspec.capture.preview import resizing, shrunk, transform
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
@@ -30,7 +29,7 @@ class FlatField:
         card = card.with_channels(channels) if channels else card.with_likely_channels()
         small = shrunk(card.pixels, (_CELLS, _CELLS))
         small = median_filter(small / card.full_scale, (3, 3, 1), mode="nearest")
-        if small.max() >= CLIPPED_FROM:
+        if card.clips(small).any():
             raise InputError(f"the flat field {card.name} is clipped; take it with less exposure")
         if np.any(small.min((0, 1)) <= _DARKEST_GAIN * np.median(small, (0, 1))):
             raise InputError(f"{card.name} is too uneven for a flat field; the card must fill it")

@@ -45,17 +45,14 @@ class Ramp:
             )
         if (readings[-1].sum() > readings[0].sum()) != (self.colours[-1, 1] > self.colours[0, 1]):
             readings, outlines = readings[::-1], outlines[::-1]
-        seen = Detection(Chart("the ramp", (1, count), self.colours), outlines, readings, 0.0)
+        chart, clipped = Chart("the ramp", (1, count), self.colours), photo.clips(readings)
         rises = np.diff(readings[np.argsort(self.colours[:, 1])].mean(1))
-        if (
-            rises.min() < -0.02
-            or fit_tones(readings[~seen.clipped], self.colours[~seen.clipped]) is None
-        ):
+        if rises.min() < -0.02 or fit_tones(readings, self.colours, clipped) is None:
             raise InputError(
                 f"--ramp does not follow {count} greys of those reflectances in {photo.name}; "
                 "it needs three unclipped greys, from dark to light"
             )
-        return seen
+        return Detection(chart, outlines, readings, 0.0, clipped)
 
 
 def find_known_chart(photo: Photograph, measured: Sequence[Chart]) -> Detection | None:

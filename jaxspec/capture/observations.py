@@ -1,10 +1,9 @@
 """From the shots of a plan to pairs of readings and spectra."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,11 +11,17 @@ from jaxtyping import Float
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Chart, Detection, in_grid_order, locate
 from jaxspec.capture.flat_field import FlatField
+from jaxspec.capture.lighting import spectral_shapes
 from jaxspec.capture.plan import Shot
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.io.tables.reading import TableHints, read_table
+from jaxspec.regression.readings import FEWEST_COLOURS, estimate_gamma
+from jaxspec.regression.response import Response, fit_response
 from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
+
+# A clipped reading is a lower bound, but the tones that make it linear are least sure there.
+_BELOW_BOUND = 0.9
 
 
 @dataclass(frozen=True)
@@ -31,14 +36,6 @@ class Observation:
     def chart(self) -> Chart:
         """What was found."""
         return next(iter(self.detections.values())).chart
-
-
-class Patches(NamedTuple):
-    """Every patch of some observations."""
-
-    pairs: Pairs
-    matched: bool
-    """Whether every photograph was read through its own greys."""
 
 
 def observe(
@@ -71,47 +68,62 @@ def observe(
     return observations
 
 
-def describe_cameras(
-    observations: Sequence[Observation], flats: Mapping[str, Path]
-) -> dict[str, Camera]:
-    """Take each camera as it was for the first chart."""
-    photos = observations[0].photos
-    fields = {
-        name: FlatField.of(read_photograph(path), len(photos[name].channels))
-        for name, path in flats.items()
-    }
-    return {
-        name: Camera.of(photo, _seen_in(photo, observations), fields.get(name))
-        for name, photo in photos.items()
-    }
-
-
 def read_patches(
-    observations: Sequence[Observation],
-    cameras: Mapping[str, Camera],
-    match: bool = True,
-) -> Patches:
+    observations: Sequence[Observation], flats: Mapping[str, Path]
+) -> tuple[dict[str, Camera], Pairs]:
     """Pair the patches' readings with their spectra, at the bands that the charts share.
 
-    With ``match``, each photograph's tones are taken from its own greys.
+    Each camera is returned as it was for the first chart.
     """
-    readings: dict[str, list[np.ndarray]] = {name: [] for name in cameras}
-    matched = []
-    for observation in observations:
-        for name, calibrated in cameras.items():
-            photo = observation.photos[name]
-            seen = _seen_in(photo, observations) if match else []
-            camera, by_greys = calibrated.for_photograph(photo, seen)
-            readings[name].append(
-                camera.readings(camera.evened(photo, observation.detections[name]))
-            )
-            matched.append(by_greys)
-    pairs = Pairs(
-        reference_spectra(observations, observations[0].reference.wavelengths),
-        {name: np.vstack(parts) for name, parts in readings.items()},
-        channels={name: camera.channels for name, camera in cameras.items()},
-    )
-    return Patches(pairs, all(matched))
+    spectra = reference_spectra(observations, observations[0].reference.wavelengths)
+    cameras, readings = {}, {}
+    for name, photo in observations[0].photos.items():
+        card = read_photograph(flats[name]) if name in flats else None
+        camera = Camera.of(photo, FlatField.of(card, len(photo.channels)) if card else None)
+        cameras[name], readings[name] = _read_with(camera, name, observations, spectra)
+    channels = {name: camera.channels for name, camera in cameras.items()}
+    return cameras, Pairs(spectra, readings, channels=channels)
+
+
+def _read_with(
+    camera: Camera, name: str, observations: Sequence[Observation], spectra: Spectra
+) -> tuple[Camera, Float[np.ndarray, "patches channels"]]:
+    """Return one camera with all that the charts show of it, and its readings of them."""
+    parts = []
+    for index, observation in enumerate(observations):
+        photo = observation.photos[name]
+        camera.check(photo)
+        # Panels in one photograph share their greys and their light.
+        panels = [one for one in observations if one.photos[name] is photo]
+        shapes = spectral_shapes(reference_spectra(panels, spectra.wavelengths))
+        lit = None
+        if index == 0 or camera.tones is not None:
+            lit = camera.by_charts(photo, [one.detections[name] for one in panels], shapes)
+        lit = lit or camera.by_exposure(photo)
+        camera = lit if index == 0 else camera
+        parts.append(lit.patch_readings(photo, observation.detections[name]))
+    readings = np.vstack(parts)
+    clipped = np.vstack([one.detections[name].clipped_channels for one in observations])
+    if (sound := np.sum(~clipped.any(1))) < min(FEWEST_COLOURS, len(clipped)):
+        raise InputError(
+            f"only {sound} patches are not clipped in {observations[0].photos[name].name}, and a "
+            f"calibration needs {FEWEST_COLOURS}; take the photograph with less exposure"
+        )
+    if camera.tones is None and not camera.raw:
+        # These readings are not yet linear, but their encoding is close to a power.
+        power = estimate_gamma(readings[~clipped.any(1)].clip(0), spectra.values[~clipped.any(1)])
+        return camera, _completed(readings.clip(0) ** power, clipped, spectra)[0] ** (1 / power)
+    readings, response = _completed(readings, clipped, spectra)
+    return replace(camera, response=response, chart_readings=readings), readings
+
+
+def _completed(
+    linear: np.ndarray, clipped: np.ndarray, spectra: Spectra
+) -> tuple[Float[np.ndarray, "patches channels"], Response]:
+    """Give each clipped channel the reading that its spectrum and the other patches imply."""
+    response = fit_response(linear, spectra.values, spectra.wavelengths, clipped)
+    implied = np.maximum(response(spectra.values), _BELOW_BOUND * linear)
+    return np.where(clipped, implied, linear), response
 
 
 def reference_spectra(observations: Sequence[Observation], wavelengths: Wavelengths) -> Spectra:
@@ -135,11 +147,3 @@ def shared_bands(
     if len(shared) < 3:
         raise InputError("the spectra have fewer than three bands in common")
     return shared
-
-
-def _seen_in(photo: Photograph, observations: Sequence[Observation]) -> list[Detection]:
-    """List the charts in one photograph, whose panels share their greys."""
-    pairs = [
-        (one.photos[name], seen) for one in observations for name, seen in one.detections.items()
-    ]
-    return [seen for other, seen in pairs if other is photo]

@@ -21,6 +21,9 @@ from jaxspec.spectra.containers import Spectra
 
 Detector = Callable[[Photograph], Detection]
 
+CALIBRATION_FLAGS = ("reference", "layout", "corners", "ramp", "greys", "flat")
+"""The fields of `Options` that only a calibration uses."""
+
 
 @dataclass(frozen=True)
 class Options:

@@ -1,10 +1,12 @@
 """Aligning two cameras' photographs of one flat object."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.capture.preview import preview
+from jaxspec.capture.preview import preview, transform
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 
@@ -13,8 +15,25 @@ _FEWEST_MATCHES = 15
 _TOLERANCE = 1.5
 
 
-def register(first: Photograph, other: Photograph) -> Float[np.ndarray, "3 3"]:
-    """Return the homography from the first photograph's pixels to the other's."""
+class Registration(NamedTuple):
+    """The homography from one photograph's pixels to another's."""
+
+    matrix: Float[np.ndarray, "3 3"]
+    error: float | None = None
+    """The RMS distance that is left between matched details, in the first photograph's pixels."""
+
+    @classmethod
+    def through(
+        cls, first: Float[np.ndarray, "points 2"], other: Float[np.ndarray, "points 2"]
+    ) -> "Registration":
+        """Fit to the pixels (x, y) of the same points in both."""
+        matrix = cv2.findHomography(first, other)[0]
+        errors = transform(np.linalg.inv(matrix), other) - first
+        return cls(matrix, float(np.sqrt(np.mean(np.sum(errors**2, 1)))))
+
+
+def register(first: Photograph, other: Photograph) -> Registration:
+    """Align two photographs by the details that they share."""
     sift = cv2.SIFT.create(8000, contrastThreshold=0.02, enable_precise_upscale=True)
     (small, into_first), (other_small, into_other) = (preview(p, _PREVIEW) for p in (first, other))
     (points, features), (other_points, other_features) = (
@@ -36,4 +55,8 @@ def register(first: Photograph, other: Photograph) -> Float[np.ndarray, "3 3"]:
             f"{other.name} cannot be aligned with {first.name}: too few details match. "
             "They must show the same flat object; if they are aligned already, pass --aligned"
         )
-    return np.linalg.inv(into_other) @ matrix @ into_first
+    kept = agreeing.ravel() > 0
+    return Registration.through(
+        transform(np.linalg.inv(into_first), source[kept]),
+        transform(np.linalg.inv(into_other), target[kept]),
+    )

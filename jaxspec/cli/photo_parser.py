@@ -8,7 +8,7 @@ from jaxspec.cli.flag_types import numbers, positive
 
 _METHODS = (
     "auto (default), pseudo-inverse, wiener, pca, polynomial, root-polynomial, kernel, "
-    "wiener-kernel, shape-kernel, network, ensemble, or a registered one"
+    "wiener-kernel, shape-kernel, network, ensemble, prior, or a registered one"
 )
 
 
@@ -19,7 +19,7 @@ def add_calibrate(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="MODEL", help="the model folder to write")
     add("--method", default="auto", metavar="NAME", help=_METHODS)
     add_chart(parser, "the measured spectra of the chart or the readings")
-    add("--check", type=Path, metavar="PHOTO", help="a second chart, which widens the interval")
+    add("--check", type=Path, metavar="PHOTO", help="a second chart, which refines the interval")
     add("--check-reference", type=Path, metavar="SPECTRA", help="the second chart's spectra")
     add("--flat", type=Path, metavar="PHOTO", help="an even white card, to correct uneven light")
     add("--overwrite", action="store_true", help="replace the calibration in --out")
@@ -42,7 +42,7 @@ def add_views(parser: ArgumentParser) -> None:
     add(
         "--view", type=_view, action="append", default=[], metavar="CAMERA=PHOTO", help="repeatable"
     )
-    add("--no-match", action="store_true", help="do not match tones by the greys in the frame")
+    add("--no-match", action="store_true", help="do not look for a chart in the frame")
 
 
 def add_encoding(parser: ArgumentParser) -> None:

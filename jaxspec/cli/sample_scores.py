@@ -4,29 +4,32 @@ from collections.abc import Mapping
 
 from jaxspec.cli.columns import align
 from jaxspec.evaluation.metrics import formatted
-from jaxspec.evaluation.samples import LIGHTS, SampleScores, pixel_metrics
+from jaxspec.evaluation.samples import SampleScores, pixel_metrics
+from jaxspec.models.calibrated_cameras import MATCHED, UNMATCHED
 from jaxspec.report.calibration import Findings
 from jaxspec.workflows.evaluate_calibration import CalibrationScores
 
 
 def format_findings(findings: Findings) -> str:
-    """Return the methods compared, and the second chart's scores if there was one."""
-    lines = [*_clipped(findings.clipped), _table("cross-validated", findings.cross_validation)]
+    """Return the error to expect, any second chart's scores, and the methods compared."""
+    expected = findings.expected_rmse
+    matched = (
+        f", or {expected[MATCHED]:.3f} with a chart in its frame" if MATCHED in expected else ""
+    )
+    lines = [f"Expect an RMSE of {expected[UNMATCHED]:.3f} on an object{matched}."]
+    if findings.checks:
+        checks = {way.replace("_", " "): scores for way, scores in findings.checks.items()}
+        factors = [f"{x:.2f} with {way.replace('_', ' ')}" for way, x in findings.widening.items()]
+        title = f"second chart, {len(next(iter(checks.values())).truth.names)} unclipped"
+        lines += [_table(title, checks), f"The interval is scaled by {', '.join(factors)}."]
+    if findings.clipped:
+        lines.append(f"clipped, so fitted by their sound channels: {', '.join(findings.clipped)}")
+    lines.append(_table("cross-validated on its own samples", findings.cross_validation))
     if outliers := findings.cross_validation[findings.method].outliers():
         lines.append(f"far off, so perhaps covered, shiny or misnamed: {', '.join(outliers[:10])}")
     if findings.method not in findings.weights:
         shares = ", ".join(f"{weight:.0%} {name}" for name, weight in findings.weights.items())
         lines.append(f"{findings.method} is {shares}")
-    if not findings.checks:
-        lines.append(
-            "These figures and the interval hold within the calibration's own data only. "
-            "The honest figure comes from a second chart or table: see evaluate."
-        )
-        return "\n".join(lines)
-    checks = {name.replace("_", " "): scores for name, scores in findings.checks.items()}
-    factors = ", ".join(f"{scores.widening():.2f} with {name}" for name, scores in checks.items())
-    title = f"second chart, {len(next(iter(checks.values())).truth.names)} unclipped"
-    lines += [_table(title, checks), f"Quote these. The interval is widened by {factors}."]
     return "\n".join(lines)
 
 
@@ -36,10 +39,8 @@ def format_check(result: CalibrationScores) -> str:
     rows = {f"{whose}{len(result.scores.truth.names)} samples": result.scores, **result.members}
     if result.clipped:
         rows["with the clipped ones"] = result.with_clipped
-    lines = [
-        *_clipped(result.clipped),
-        _table("greys matched" if result.matched else "as read", rows),
-    ]
+    lines = [f"clipped, and left out: {', '.join(result.clipped)}"] if result.clipped else []
+    lines.append(_table("greys matched" if result.matched else "as read", rows))
     if result.interval:
         coverage = result.scores.mean["coverage"]
         lines.append(f"{coverage:.0%} of the values are inside the {result.interval}.")
@@ -52,23 +53,20 @@ def format_check(result: CalibrationScores) -> str:
     return "\n".join(lines)
 
 
-def _clipped(names: list[str]) -> list[str]:
-    return [f"clipped, and left out: {', '.join(names)}"] if names else []
-
-
 def _table(title: str, rows: Mapping[str, SampleScores]) -> str:
     means = sorted(((name, one.mean) for name, one in rows.items()), key=lambda row: row[1]["rmse"])
+    lights = next(iter(rows.values())).lights
     table = [
         [
             title,
             "RMSE",
             "GoFC",
-            *(f"dE00 {light}" for light in LIGHTS),
+            *(f"dE00 {light}" for light in lights),
             *map(str.upper, pixel_metrics()),
         ]
     ]
     for name, mean in means:
-        differences = (f"{mean[f'ciede2000_{light.lower()}']:.2f}" for light in LIGHTS)
+        differences = (f"{mean[f'ciede2000_{light.lower()}']:.2f}" for light in lights)
         own = (formatted(metric, mean[metric]) for metric in pixel_metrics())
         table.append([f"  {name}", f"{mean['rmse']:.4f}", f"{mean['gfc']:.4f}", *differences, *own])
     return align(table)

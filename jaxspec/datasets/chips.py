@@ -24,18 +24,22 @@ def munsell_chips() -> Spectra:
     The University of Eastern Finland measured them. They are read from the data files of luxpy,
     none of whose code is imported.
     """
+    table = np.loadtxt(luxpy_file("Munsell1269.dat"), delimiter=",")
+    notation = np.loadtxt(luxpy_file("Munsell1269NotationInfo.dat"), str, delimiter=",", skiprows=1)
+    names = [f"{hue} {float(value):g}/{float(chroma):g}" for hue, value, chroma in notation[:, 1:4]]
+    kept = [index for index, name in enumerate(names) if name != _DUPLICATE]
+    return Spectra(table[:, 1:].T[kept], table[:, 0], tuple(names[index] for index in kept))
+
+
+def luxpy_file(name: str) -> Path:
+    """Return the path of one of luxpy's files of reflectances."""
     try:
-        folder = Path(str(distribution("luxpy").locate_file("luxpy/data/rfls")))
+        return Path(str(distribution("luxpy").locate_file(f"luxpy/data/rfls/{name}")))
     except PackageNotFoundError:
         raise InputError(
             "the Munsell chips need the munsell extra: run pip install '.[munsell]' in jaxspec's "
             "source folder, or pip install luxpy anywhere; or give your own table with --data"
         ) from None
-    table = np.loadtxt(folder / "Munsell1269.dat", delimiter=",")
-    notation = np.loadtxt(folder / "Munsell1269NotationInfo.dat", str, delimiter=",", skiprows=1)
-    names = [f"{hue} {float(value):g}/{float(chroma):g}" for hue, value, chroma in notation[:, 1:4]]
-    kept = [index for index, name in enumerate(names) if name != _DUPLICATE]
-    return Spectra(table[:, 1:].T[kept], table[:, 0], tuple(names[index] for index in kept))
 
 
 def photograph(

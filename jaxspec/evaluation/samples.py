@@ -13,7 +13,7 @@ from jaxspec.models.base import ModelInfo
 from jaxspec.models.prediction import Prediction
 from jaxspec.models.uncertainty import covering_factor
 from jaxspec.spectra.arrays import AnyArray
-from jaxspec.spectra.colorimetry import xyz_matrix
+from jaxspec.spectra.colorimetry import shows_colour, xyz_matrix
 from jaxspec.spectra.colour_difference import ciede2000, cielab
 from jaxspec.spectra.colour_tables import illuminant
 from jaxspec.spectra.containers import Spectra, Wavelengths
@@ -64,17 +64,22 @@ class SampleScores:
         """Each metric's mean over the samples."""
         return {name: float(values.mean()) for name, values in self.items.items()}
 
+    @property
+    def lights(self) -> list[str]:
+        """Those of `LIGHTS` under which there is a colour difference: all, or none."""
+        return list(light_matrices(self.truth.wavelengths))
+
     def outliers(self) -> list[str]:
         """Name the samples whose colour is far more wrong than the others', the worst first."""
-        errors = self.items["ciede2000_d65"]
+        if (errors := self.items.get("ciede2000_d65")) is None:
+            return []
         far = np.flatnonzero(errors > max(_PLAINLY_ANOTHER_COLOUR, 3 * np.median(errors)))
         return [self.truth.names[index] for index in far[np.argsort(-errors[far])]]
 
-    def widening(self) -> float:
-        """Return the factor, at least 1, by which the interval must grow to cover these samples."""
+    def covering_factor(self) -> float:
+        """Return the factor on the interval with which it would just cover these samples."""
         assert self.half_widths is not None
-        errors = np.abs(self.predicted - self.truth.values)
-        return max(1.0, covering_factor(errors / self.half_widths))
+        return covering_factor(np.abs(self.predicted - self.truth.values) / self.half_widths)
 
 
 def pixel_metrics() -> list[str]:
@@ -96,8 +101,8 @@ def sample_metrics(
 
 
 def light_matrices(wavelengths: Wavelengths) -> dict[str, Float[np.ndarray, "bands 3"]]:
-    """Return the matrix from reflectance to XYZ under each of `LIGHTS`."""
-    return _light_matrices(tuple(wavelengths))
+    """Return the matrix to XYZ under each of `LIGHTS`, or none for bands that have no colour."""
+    return _light_matrices(tuple(wavelengths)) if shows_colour(wavelengths) else {}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A photograph with what its file says of it. RAW files are developed, always in one way."""
+"""A photograph with what its file says of it."""
 
 import logging
 from contextlib import suppress
@@ -9,11 +9,11 @@ from typing import Any
 import exifread
 import imagecodecs
 import numpy as np
-import rawpy
-from jaxtyping import Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from jaxspec.errors import InputError
-from jaxspec.io import images, limits
+from jaxspec.io import images
+from jaxspec.io.raw import develop
 from jaxspec.spectra.containers import default_channels, describe_channels
 
 RAW_SUFFIXES = (
@@ -21,6 +21,9 @@ RAW_SUFFIXES = (
     *(".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"),
 )
 SUFFIXES = images.SUFFIXES + RAW_SUFFIXES
+
+# JPEG's rounding keeps a clipped area a little under full scale.
+_CLIPPED_FROM = 0.99
 
 # It warns of every file without EXIF.
 logging.getLogger("exifread").setLevel(logging.ERROR)
@@ -44,6 +47,8 @@ class Photograph:
     """Their names; by default those of `default_channels`."""
     alpha: Shaped[np.ndarray, "height width"] | None = None
     """A sample that the file marks as alpha, unless it is all opaque. It may be a channel."""
+    saturates_at: tuple[float, ...] = (1.0,)
+    """For each channel or for all, the share of full scale at which the sensor stops counting."""
 
     def __post_init__(self) -> None:
         if len(self.channels) != (count := self.pixels.shape[2]):
@@ -57,6 +62,17 @@ class Photograph:
     def full_scale(self) -> float:
         """The stored value that stands for 1."""
         return images.full_scale(self.pixels)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Its height and width."""
+        return self.pixels.shape[:2]
+
+    def clips(
+        self, values: Float[np.ndarray, "*pixels channels"]
+    ) -> Bool[np.ndarray, "*pixels channels"]:
+        """Say which of its values, in 0..1, are clipped."""
+        return values >= _CLIPPED_FROM * np.array(self.saturates_at, values.dtype)
 
     def with_channels(self, count: int) -> "Photograph":
         """Return this with exactly ``count`` channels, of which its alpha may be the last."""
@@ -98,14 +114,16 @@ def read_photograph(path: Path) -> Photograph:
     tags = _read_exif(path)
     camera = str(tags.get("Image Model", "")).strip() or None
     if path.suffix.lower() in RAW_SUFFIXES:
-        pixels, exposure = _develop(path)
-        return Photograph(str(path), pixels, True, camera, exposure)
+        pixels, settings, levels = develop(path)
+        return Photograph(
+            str(path), pixels, True, camera, _exposure(*settings), saturates_at=levels
+        )
     pixels, profile, channels, alpha = images.read_finite(path)
     # Cameras mark Adobe RGB in this way, and embed no profile.
     if not profile and str(tags.get("Interoperability InteroperabilityIndex")) == "R03":
         profile = imagecodecs.cms_profile("adobergb")
-    settings = (_number(tags, name) for name in ("ExposureTime", "ISOSpeedRatings", "FNumber"))
-    exposure = _exposure(*settings)
+    names = "ExposureTime", "ISOSpeedRatings", "FNumber"
+    exposure = _exposure(*(_number(tags, name) for name in names))
     return Photograph(str(path), pixels, False, camera, exposure, profile, channels, alpha)
 
 
@@ -114,25 +132,6 @@ def _read_exif(path: Path) -> dict[str, Any]:
     with path.open("rb") as file, suppress(Exception):
         return exifread.process_file(file, details=False, extract_thumbnail=False)
     return {}
-
-
-def _develop(path: Path) -> tuple[np.ndarray, float | None]:
-    try:
-        with rawpy.imread(str(path)) as raw:
-            limits.check_shape(path, (raw.sizes.height, raw.sizes.width))
-            # Nothing here may depend on the image, or chart and object would differ.
-            pixels = raw.postprocess(
-                output_color=rawpy.ColorSpace.raw,
-                gamma=(1, 1),
-                user_wb=[1, 1, 1, 1],
-                no_auto_bright=True,
-                adjust_maximum_thr=0,
-                output_bps=16,
-            )
-            exposure = _exposure(raw.other.shutter_speed, raw.other.iso_speed, raw.other.aperture)
-    except rawpy.LibRawError as error:
-        raise InputError(f"{path} is damaged, or is not a RAW file that LibRaw knows") from error
-    return pixels, exposure
 
 
 def _exposure(seconds: float, iso: float, f_number: float) -> float | None:

@@ -1,11 +1,13 @@
 """The interface that every model implements, and that every command uses."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float, Shaped
 from numpy.typing import ArrayLike
@@ -16,6 +18,14 @@ from jaxspec.models.prediction import Prediction, average, concatenate
 from jaxspec.models.preprocessing import Preprocessing, stored_values, unit_range
 from jaxspec.models.runs import Run
 from jaxspec.spectra.containers import RGB, Wavelengths
+
+
+def hash_of_leaves(tree: Any) -> str:
+    """Return the SHA-256 of the arrays, numbers and text in a tree."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ class Model(ABC):
         encoder = self.preprocessing.for_array(stored)
         if not self.info.spatial:
             pixels = unit_range(stored.reshape(-1, stored.shape[-1]))
-            flat = self.predict_inputs(encoder.encode(pixels)).widened(encoder.widening)
+            flat = encoder.drift.widen(self.predict_inputs(encoder.encode(pixels)))
             return flat.map(lambda x: x.reshape(stored.shape[:-1] + x.shape[1:]))
         if stored.ndim < 3:
             raise InputError(f"{self.name} is an image network, which takes images and not tables")
@@ -148,6 +158,11 @@ class Model(ABC):
     def name(self) -> str:
         """What messages and tables call it."""
         return type(self).__name__
+
+    @property
+    def sha256(self) -> str | None:
+        """The hash of its fitted numbers, by which a cube names it; None if they are unknown."""
+        return None
 
     @property
     def members(self) -> Sequence["Model"]:

@@ -1,7 +1,7 @@
 """The model that ``calibrate`` fits to pairs of readings and reflectances."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,30 @@ from scipy.spatial import KDTree
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Chart
 from jaxspec.errors import InputError
-from jaxspec.models.base import ModelInfo
-from jaxspec.models.calibrated_cameras import CalibratedCameras
+from jaxspec.models.base import ModelInfo, hash_of_leaves
+from jaxspec.models.calibrated_cameras import CalibratedCameras, Fitted
 from jaxspec.models.pixel import PixelModel
 from jaxspec.models.prediction import Prediction
-from jaxspec.models.uncertainty import Gamut, Interval
+from jaxspec.models.uncertainty import RMSE_PER_HALF_WIDTH, Gamut, Interval
 from jaxspec.registry import METHODS
-from jaxspec.regression.methods import Regressor, can_be_compiled
-from jaxspec.regression.readings import Examples, encode, group_duplicates, linearization
+from jaxspec.regression.methods import Regressor, can_be_compiled, from_record, to_record
+from jaxspec.regression.posterior import Posterior
+from jaxspec.regression.readings import (
+    FEWEST_COLOURS,
+    Examples,
+    decode,
+    encode,
+    group_duplicates,
+    linearization,
+)
 from jaxspec.regression.selection import AUTO, Selection, select
 from jaxspec.runs.records import library_versions
 from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.containers import Pairs
 
 MOST_CAMERAS = 3
-_FEWEST_COLOURS = 12
 _MOST_SAMPLES = 10_000
+_LINEAR_GAMMA = 1.25
 _SAME_READING = 1e-6
 # The share of new 8-bit readings that may equal fitted ones by chance.
 _CHANCE_REPEATS = 0.1
@@ -51,7 +59,22 @@ class Calibration:
 
     def linearize(self, readings: AnyArray) -> AnyArray:
         """Return the regressors' input."""
-        return (readings.clip(0) / self.white[None]) ** self.gamma[None]
+        scaled = readings.clip(0) / self.white[None]
+        return scaled if np.all(self.gamma == 1) else scaled ** self.gamma[None]
+
+    def to_record(self) -> dict[str, Any]:
+        """Return a tree of arrays, numbers and text."""
+        members = {n: {"weight": w, **to_record(one)} for n, (w, one) in self.regressors.items()}
+        parts = {"interval": asdict(self.interval), "gamut": asdict(self.gamut), "members": members}
+        return {"white": self.white, "gamma": self.gamma, **parts}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Calibration":
+        """Undo `to_record`."""
+        regressors = {n: (one["weight"], from_record(one)) for n, one in record["members"].items()}
+        metamers = record["interval"].get("metamers")
+        interval = Interval(**record["interval"] | {"metamers": metamers and Posterior(**metamers)})
+        return cls(record["white"], record["gamma"], regressors, interval, Gamut(**record["gamut"]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +107,20 @@ class CalibratedModel(PixelModel):
             Chart(saved["name"], tuple(saved["layout"]), np.array(saved["colours"]))
             for saved in metadata.charts
         ]
-        self.preprocessing = CalibratedCameras(cameras, charts, metadata.widening, metadata.data)
+        wavelengths = np.array(metadata.wavelengths, float)
+        fitted = Fitted(
+            wavelengths,
+            calibration.interval.profile,
+            lambda readings: calibration.interval.strangeness(calibration.linearize(readings)),
+            bool(np.all(calibration.gamma < _LINEAR_GAMMA)),
+            metadata.widening,
+            metadata.data,
+        )
+        self.preprocessing: CalibratedCameras = CalibratedCameras(cameras, charts, fitted)
         simulated = metadata.simulated
         kind = "reflectance for a simulated camera" if simulated else "calibrated reflectance"
         self.info = ModelInfo(
-            wavelengths=np.array(metadata.wavelengths, float),
+            wavelengths=wavelengths,
             channels=self.preprocessing.channels,
             quantity=metadata.quantity,
             label=f"{kind} ({metadata.method})",
@@ -99,6 +131,26 @@ class CalibratedModel(PixelModel):
 
     def forward(self, inputs: Float[AnyArray, "pixels channels"]) -> Prediction:
         return self.calibration(inputs)
+
+    @property
+    def sha256(self) -> str:
+        metadata = self.metadata
+        return hash_of_leaves([self.calibration.to_record(), metadata.cameras, metadata.widening])
+
+    def expected_errors(self) -> dict[str, float]:
+        """Return the RMSE to expect on an object with colours like the calibration's.
+
+        The keys are those of `CalibratedCameras.usual_drifts`.
+        """
+        calibration = self.calibration
+        # An object's colours lie between the known ones, and not on them.
+        between = replace(calibration, interval=replace(calibration.interval, nearest=1.0))
+        known = decode(calibration.interval.known[:: 1 + len(calibration.interval.known) // 500])
+        prediction = between(calibration.white * known ** (1 / calibration.gamma))
+        return {
+            way: RMSE_PER_HALF_WIDTH * float(np.asarray(drift.widen(prediction).uncertainty).mean())
+            for way, drift in self.preprocessing.usual_drifts().items()
+        }
 
     def fitted_values(self) -> Float[np.ndarray, "samples channels"]:
         # It keeps them encoded. Each channel's encoding rises, so a grey ramp inverts it.
@@ -124,22 +176,25 @@ class CalibratedModel(PixelModel):
 
 
 def fit_calibration(
-    pairs: Pairs, method: str = AUTO, linear: Collection[str] = (), rendered: bool = False
+    pairs: Pairs, method: str = AUTO, cameras: Collection[Camera] = ()
 ) -> tuple[Calibration, Selection]:
     """Fit a method to pairs, whose readings may be linear or encoded, in any unit.
 
-    ``linear`` names the cameras whose readings are known to be linear, or to have been made so.
-    ``rendered`` says that some come from processed images.
+    ``cameras`` are those that photographed them, in the order of the readings, if any did.
     """
     spectra = pairs.spectra.values
     groups = _check(pairs, method)
     readings = np.hstack(list(pairs.readings.values())).clip(0)
     channel_counts = [values.shape[1] for values in pairs.readings.values()]
-    known_linear = [index for index, name in enumerate(pairs.readings) if name in linear]
+    known_linear = [index for index, camera in enumerate(cameras) if camera.tones or camera.raw]
     white, gamma = linearization(readings, spectra, channel_counts, known_linear)
-    examples = Examples((readings / white) ** gamma, spectra, groups)
+    examples = Examples((readings / white) ** gamma, spectra, groups, pairs.spectra.wavelengths)
+    rendered = not all(camera.is_linear for camera in cameras)
     selection = select(examples, method, rendered)
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)
+    # A photographed chart is never of the object's own materials, but a table may be.
+    if share := 1.0 if cameras else selection.variety:
+        interval = interval.with_metamers(examples, share, bool(cameras), rendered)
     return Calibration(white, gamma, selection.members, interval, Gamut.fit(examples.x)), selection
 
 
@@ -160,10 +215,9 @@ def _check(pairs: Pairs, method: str) -> np.ndarray:
     if len(pairs.spectra.values) > _MOST_SAMPLES:
         raise InputError(f"a calibration takes at most {_MOST_SAMPLES:,} samples; give fewer")
     groups = group_duplicates(pairs.spectra.values)
-    if (colours := len(set(groups))) < _FEWEST_COLOURS:
+    if (colours := len(set(groups))) < FEWEST_COLOURS:
         raise InputError(
-            f"a calibration needs {_FEWEST_COLOURS} different, unclipped colours, "
-            f"but there are {colours}"
+            f"a calibration needs {FEWEST_COLOURS} different colours, but there are {colours}"
         )
     for name, readings in pairs.readings.items():
         if np.any(np.ptp(readings.clip(0), axis=0) == 0):

@@ -1,25 +1,31 @@
 """A calibration's preprocessing: each camera's exposure, tone curves, flat field and view."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float, Shaped
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.charts import Chart
+from jaxspec.capture.charts import Chart, Detection
 from jaxspec.capture.frame import Frame, View
 from jaxspec.capture.greys import find_known_chart
-from jaxspec.capture.observations import Observation, read_patches
-from jaxspec.capture.options import Options
-from jaxspec.capture.registration import register
+from jaxspec.capture.matching import Matcher
+from jaxspec.capture.options import CALIBRATION_FLAGS, Options
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
+from jaxspec.models.captures import as_taken, usual_capture
+from jaxspec.models.drift import (
+    NO_GREYS,
+    Capture,
+    Drift,
+)
 from jaxspec.models.preprocessing import Encoder, Pixels, Preprocessing, scaled, select_channels
-from jaxspec.spectra.containers import UNNAMED_CAMERA, default_channels
+from jaxspec.models.views import Landmarks, align, refuse_swapped, shared_patches
+from jaxspec.spectra.containers import UNNAMED_CAMERA, Wavelengths, default_channels
 
 MATCHED, UNMATCHED = "greys_matched", "greys_not_matched"
 """The two ways in which a second chart is scored."""
@@ -29,24 +35,33 @@ _Item = TypeVar("_Item")
 logger = logging.getLogger(__name__)
 
 
+class Fitted(NamedTuple):
+    """What the preprocessing needs to know of its calibration."""
+
+    wavelengths: Wavelengths
+    profile: Float[np.ndarray, " bands"]
+    strangeness: Callable[[np.ndarray], np.ndarray]
+    """Says how unlike the calibration's some readings are."""
+    linear: bool
+    """Whether the readings were found to be linear."""
+    widening: Mapping[str, float]
+    """The factors on the interval that a second chart set, by `MATCHED` or `UNMATCHED`."""
+    data_hashes: Collection[str]
+
+
 class CalibratedCameras(Preprocessing):
     """Brings each camera's values to what they would have been in the calibration's photograph.
 
     Args:
         cameras: In the order of the model's channels.
         charts: Those that the model was fitted to, which are looked for in other photographs.
-        widening: The factors on the interval that a second chart set, by `MATCHED` or `UNMATCHED`.
-        data_hashes: Of the photographs or the table that the model was fitted to.
+        fitted: The rest of the calibration.
     """
 
-    flags = ("reference", "layout", "corners", "ramp", "greys", "flat")
+    flags = CALIBRATION_FLAGS
 
     def __init__(
-        self,
-        cameras: Mapping[str, Camera],
-        charts: Sequence[Chart],
-        widening: Mapping[str, float],
-        data_hashes: Collection[str],
+        self, cameras: Mapping[str, Camera], charts: Sequence[Chart], fitted: Fitted
     ) -> None:
         channels = [
             f"{name}_{channel}" if len(cameras) > 1 else channel
@@ -54,8 +69,9 @@ class CalibratedCameras(Preprocessing):
             for channel in camera.channels
         ]
         super().__init__(tuple(channels))
-        self.cameras, self.charts = cameras, charts
-        self._widening, self._data_hashes = widening, data_hashes
+        self.cameras, self.charts, self._fitted = cameras, charts, fitted
+        colours = np.vstack([np.zeros((0, 3)), *(chart.colours for chart in charts)])
+        self._matcher = Matcher(fitted.wavelengths, colours)
 
     def camera_facts(self) -> dict[str, Any]:
         facts = super().camera_facts()
@@ -71,29 +87,46 @@ class CalibratedCameras(Preprocessing):
 
     def camera_proofs(self) -> set[str]:
         makes = {camera.model for camera in self.cameras.values() if camera.model}
-        return {*makes, *self.cameras, *self._data_hashes} - {UNNAMED_CAMERA}
+        return {*makes, *self.cameras, *self._fitted.data_hashes} - {UNNAMED_CAMERA}
 
     def for_array(self, stored: Shaped[np.ndarray, "... channels"]) -> Encoder:
-        return self._encoder(list(self.cameras.values()), matched=False)
+        return self._encoder(list(self.cameras.values()), self._usual_captures(greys=False))
+
+    def usual_drifts(self) -> dict[str, Drift]:
+        """Return the drift of an object that is taken as the calibration was.
+
+        It is `UNMATCHED` and, if greys in its frame could set its tones, `MATCHED`.
+        """
+        can_match = all(camera.tones for camera in self.cameras.values())
+        ways = {UNMATCHED: False} | ({MATCHED: True} if can_match else {})
+        return {way: self._drift(self._usual_captures(greys)) for way, greys in ways.items()}
 
     def open_photographs(
-        self, photos: Mapping[str, Photograph], options: Options
+        self, photos: Mapping[str, Photograph], options: Options, landmarks: Landmarks
     ) -> tuple[Frame, Encoder]:
         in_pixels = options.flat, options.corners, options.ramp
         if len(self.cameras) > 1 and any(given is not None for given in in_pixels):
             raise InputError("--flat, --corners and --ramp are for one camera only")
-        first = next(iter(photos.values()))
-        views, cameras, matches = [], [], []
-        for name, given in self._by_camera(photos).items():
-            calibrated = self.cameras[name]
-            photo = given.with_channels(len(calibrated.channels))
-            camera, matched = self._as_exposed(calibrated, photo, options)
-            alignment = np.eye(3) if given is first else _alignment(first, photo, options.aligned)
-            views.append(View(photo, alignment, camera.flat))
-            cameras.append(camera)
-            matches.append(matched)
-        frame = Frame(views, first, options.crop, options.scale)
-        return frame, self._encoder(cameras, all(matches))
+        first, named = next(iter(photos.values())), self._by_camera(photos)
+        first_name = next(name for name, photo in named.items() if photo is first)
+        for name, camera in self.cameras.items():
+            named[name] = named[name].with_channels(len(camera.channels))
+            camera.check(named[name])
+        seen = {name: self._find_chart(name, photo, options) for name, photo in named.items()}
+        alignments = align(named, first_name, options, landmarks or shared_patches(seen))
+        views = [View(named[n], alignments[n].matrix) for n in self.cameras]
+        if len(views) > 1:
+            refuse_swapped(self.cameras, views, first, self._fitted.strangeness)
+        taken = [self._as_taken(name, photo, seen[name], options) for name, photo in named.items()]
+        cameras, captures = zip(*taken, strict=True)
+        views = [
+            view._replace(flat=camera.flat, shading=camera.shading)
+            for view, camera in zip(views, cameras, strict=True)
+        ]
+        encoder = self._encoder(cameras, captures)
+        if errors := {n: one.error for n, one in alignments.items() if one.error is not None}:
+            encoder.notes["registration_error"] = errors
+        return Frame(views, first, options.crop, options.scale), encoder
 
     def read_table(self, table: Readings, full_scale: float | None) -> Pixels:
         if len(self.cameras) > 1 and list(table.values) == [UNNAMED_CAMERA]:
@@ -107,19 +140,6 @@ class CalibratedCameras(Preprocessing):
             values = select_channels(table, given, camera.channels)
             parts.append(scaled(values, full_scale, camera.full_scale))
         return np.hstack(parts)
-
-    def read_charts(self, charts: Sequence[Observation], match: bool) -> tuple[Pixels, Encoder]:
-        renamed = [
-            replace(
-                chart,
-                photos=self._by_camera(chart.photos),
-                detections=self._by_camera(chart.detections),
-            )
-            for chart in charts
-        ]
-        patches = read_patches(renamed, self.cameras, match=match)
-        encoder = self._encoder(list(self.cameras.values()), patches.matched)
-        return np.hstack(list(patches.pairs.readings.values())), encoder
 
     def _split_among_cameras(self, table: Readings) -> Readings:
         """Take the table that ``simulate`` writes for ``a+b``, which has all channels in turn."""
@@ -145,50 +165,48 @@ class CalibratedCameras(Preprocessing):
             )
         return {name: given[name] for name in self.cameras}
 
-    def _encoder(self, cameras: Sequence[Camera], matched: bool) -> Encoder:
+    def _encoder(self, cameras: Sequence[Camera], captures: Sequence[Capture]) -> Encoder:
         starts = np.cumsum([len(camera.channels) for camera in cameras])[:-1]
 
         def encode(values: np.ndarray) -> np.ndarray:
             parts = zip(cameras, np.split(values, starts, axis=1), strict=True)
             return np.hstack([camera.readings(part) for camera, part in parts])
 
-        if factor := self._widening.get(MATCHED if matched else UNMATCHED):
-            interval = "90 % interval, widened to fit a second chart"
-        else:
-            factor = max(self._widening.values(), default=1.0)
-            interval = "90 % interval, within the calibration shot only"
-        return Encoder(encode, factor, {"greys_matched": matched, "interval": interval})
+        kinds = " and ".join(dict.fromkeys(map(str, captures))) or "readings like the calibration's"
+        checked = ", scaled by a second chart" if self._fitted.widening else ""
+        notes = {
+            "greys_matched": _way(captures) == MATCHED,
+            "interval": f"90 % interval for {kinds}{checked}",
+            "exposure_checked": all(one.exposure_checked for one in captures),
+        }
+        return Encoder(encode, self._drift(captures), notes)
 
-    def _as_exposed(
-        self, camera: Camera, photo: Photograph, options: Options
-    ) -> tuple[Camera, bool]:
-        """Return the camera as it was for a photograph, and whether greys gave its tones."""
-        if flat := options.flat_field(len(camera.channels)):
-            camera = replace(camera, flat=flat)
-        if options.detector and camera.tones is None:
+    def _drift(self, captures: Sequence[Capture]) -> Drift:
+        factors = self._fitted.widening
+        factor = factors.get(_way(captures)) or max([1.0, *factors.values()])
+        return Drift.of(captures, self._fitted.profile, factor)
+
+    def _usual_captures(self, greys: bool) -> list[Capture]:
+        # The cameras of a table took no photograph.
+        return [usual_capture(one, greys) for one in self.cameras.values() if one.raw is not None]
+
+    def _find_chart(self, name: str, photo: Photograph, options: Options) -> Detection | None:
+        can_match = self.cameras[name].tones is not None
+        if options.detector and not can_match:
             raise InputError("the calibration had no greys to match; omit --reference and --ramp")
-        detection = None
         if options.detector:
-            detection = options.detector(photo)
-        elif options.match and camera.tones is not None:
-            detection = find_known_chart(photo, self.charts)
-        camera, matched = camera.for_photograph(photo, [detection] if detection else [])
-        if detection and matched:
-            logger.info("%s: tones matched by the greys of %s", photo.name, detection.chart.name)
-        elif not camera.can_check(photo):
-            logger.info(
-                "%s: no greys used and no EXIF to compare, so camera, exposure, processing and "
-                "light are unchecked; they must be as in the calibration",
-                photo.name,
-            )
-        else:
-            logger.info("%s: no greys used, so the light must be as in the calibration", photo.name)
-        return camera, matched
+            return options.detector(photo)
+        return find_known_chart(photo, self.charts) if options.match and can_match else None
+
+    def _as_taken(
+        self, name: str, photo: Photograph, seen: Detection | None, options: Options
+    ) -> tuple[Camera, Capture]:
+        camera = self.cameras[name]
+        if flat := options.flat_field(len(camera.channels)):
+            camera = replace(camera, flat=flat, shading=None)
+        linear = self._fitted.linear if camera.raw is None else camera.is_linear
+        return as_taken(camera, photo, seen, self._matcher, linear)
 
 
-def _alignment(first: Photograph, photo: Photograph, aligned: bool) -> np.ndarray:
-    if not aligned:
-        return register(first, photo)
-    if photo.pixels.shape[:2] != first.pixels.shape[:2]:
-        raise InputError(f"{photo.name} and {first.name} differ in size, so they are not --aligned")
-    return np.eye(3)
+def _way(captures: Sequence[Capture]) -> str:
+    return MATCHED if captures and all(one.frame != NO_GREYS for one in captures) else UNMATCHED

@@ -40,12 +40,6 @@ class Prediction(NamedTuple):
         """Apply a function to every field that is set."""
         return Prediction._make(None if x is None else function(x) for x in self)
 
-    def widened(self, factor: float) -> "Prediction":
-        """Return this with its interval multiplied."""
-        if self.uncertainty is None:
-            return self
-        return self._replace(uncertainty=factor * self.uncertainty)
-
 
 def concatenate(parts: Sequence[Prediction]) -> Prediction:
     """Join one model's predictions along their first axis."""

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from jaxspec.capture.charts import Chart
 from jaxspec.capture.frame import Frame, View
-from jaxspec.capture.observations import Observation
 from jaxspec.capture.options import Options
 from jaxspec.errors import InputError
 from jaxspec.io import images
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
 from jaxspec.io.tables.scales import guess_full_scale
+from jaxspec.models.drift import Drift
+from jaxspec.models.views import Landmarks
 
 # A table's readings may pass a photograph's range by this factor, or stay this far below it.
 _ABOVE_SCALE, _BELOW_SCALE = 1.5, 0.008
@@ -34,8 +35,8 @@ class Encoder:
 
     encode: Callable[[Pixels], Pixels] = np.asarray
     """From stored values, divided by their full scale, to the model's input."""
-    widening: float = 1.0
-    """The factor on the model's interval that holds for this source."""
+    drift: Drift = field(default_factory=Drift)
+    """What widens the model's interval for this source."""
     notes: dict[str, Any] = field(default_factory=dict)
     """What is recorded with the result."""
 
@@ -81,9 +82,12 @@ class Preprocessing:
         return self.for_array(photo.pixels)
 
     def open_photographs(
-        self, photos: Mapping[str, Photograph], options: Options
+        self, photos: Mapping[str, Photograph], options: Options, landmarks: Landmarks
     ) -> tuple[Frame, Encoder]:
-        """Return the pixels of an object's photographs, given by camera, and their encoder."""
+        """Return the pixels of an object's photographs, given by camera, and their encoder.
+
+        ``landmarks``, which may be empty, align views in which too few details match.
+        """
         photo = self._one_photograph(photos)
         frame = Frame([View(photo, np.eye(3))], photo, options.crop, options.scale)
         return frame, self.for_photograph(photo)
@@ -97,15 +101,6 @@ class Preprocessing:
             raise InputError("readings from several cameras need a --model from calibrate")
         values = select_channels(table, camera, self.channels)
         return scaled(values, full_scale, guess_full_scale(values))
-
-    def read_charts(self, charts: Sequence[Observation], match: bool) -> tuple[Pixels, Encoder]:
-        """Return the model's input for every patch of some charts, and what holds for them."""
-        inputs = []
-        for chart in charts:
-            encoder = self.for_photograph(self._one_photograph(chart.photos))
-            (detection,) = chart.detections.values()
-            inputs.append(encoder.encode(detection.readings))
-        return np.vstack(inputs), encoder
 
     def _one_photograph(self, photos: Mapping[str, Photograph]) -> Photograph:
         photo, *others = photos.values()

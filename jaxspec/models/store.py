@@ -23,8 +23,6 @@ from jaxspec.models.pixel_fits import PIXEL_FITS
 from jaxspec.models.restoring import restore
 from jaxspec.models.runs import Run, RunMetadata
 from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
-from jaxspec.models.uncertainty import Gamut, Interval
-from jaxspec.regression import methods
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import write_json
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
@@ -132,7 +130,6 @@ def read_run_weights(folder: Path) -> tuple[RunMetadata, Trees]:
 
 def save_calibration(folder: Path, model: CalibratedModel) -> None:
     """Write into an empty folder."""
-    calibration = model.calibration
     arrays: dict[str, np.ndarray] = {}
 
     def set_aside(leaf: Any) -> Any:
@@ -142,17 +139,7 @@ def save_calibration(folder: Path, model: CalibratedModel) -> None:
         arrays[name] = leaf
         return f"@{name}"
 
-    tree = {
-        "white": calibration.white,
-        "gamma": calibration.gamma,
-        "interval": asdict(calibration.interval),
-        "gamut": asdict(calibration.gamut),
-        "members": {
-            name: {"weight": weight, **methods.to_record(regressor)}
-            for name, (weight, regressor) in calibration.regressors.items()
-        },
-    }
-    tree = jax.tree.map(set_aside, tree)
+    tree = jax.tree.map(set_aside, model.calibration.to_record())
     checkpoints.save_arrays(folder / _ARRAYS, arrays)
     _write(folder, "calibration", {**asdict(model.metadata), "model": tree})
 
@@ -232,12 +219,7 @@ def _open_calibration(folder: Path, record: dict[str, Any]) -> Model:
     with wrap_read_errors(folder / METADATA, "a calibration's metadata"):
         tree = jax.tree.map(lambda leaf: arrays.get(leaf, leaf), record.pop("model"))
         with prefix_errors(folder):
-            regressors = {
-                name: (member["weight"], methods.from_record(member))
-                for name, member in tree["members"].items()
-            }
-        interval, gamut = Interval(**tree["interval"]), Gamut(**tree["gamut"])
-        calibration = Calibration(tree["white"], tree["gamma"], regressors, interval, gamut)
+            calibration = Calibration.from_record(tree)
         model = CalibratedModel(CalibrationMetadata(**record), calibration)
         # Arrays that are lost, or are another model's, show only in use.
         model.apply(np.ones((1, len(model.info.channels))))

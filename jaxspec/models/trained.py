@@ -9,7 +9,7 @@ from jaxtyping import Float, Shaped
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
-from jaxspec.models.base import Model, ModelInfo
+from jaxspec.models.base import Model, ModelInfo, hash_of_leaves
 from jaxspec.models.default import default_model
 from jaxspec.models.preprocessing import Encoder, Preprocessing
 from jaxspec.models.runs import RunMetadata
@@ -123,6 +123,10 @@ class TrainedModel(Model):
             label=f"estimate of {kind} that learned from {source}",
             synthetic=metadata.synthetic,
         )
+
+    @property
+    def sha256(self) -> str:
+        return hash_of_leaves(self.trees())
 
     def probe(self) -> Float[np.ndarray, "pixels bands"]:
         """Return some of its output for a fixed image, by which edited code can be checked."""

@@ -1,16 +1,28 @@
 """A calibration's uncertainty at a colour: its interval, and its gamut."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import ConvexHull
 
 from jaxspec.regression.kernel import squared_distances
+from jaxspec.regression.posterior import Posterior, fit_posterior, metamer_variance
 from jaxspec.regression.readings import Examples, encode
 from jaxspec.spectra.arrays import AnyArray
 
 COVERAGE = 0.9
+DEVIATIONS = 1.645
+"""The half-width that holds `COVERAGE` of a normal error, in its standard deviations."""
+RMSE_PER_HALF_WIDTH = 0.53
+"""A sample's usual RMSE, over the `uncertainty` of an interval that holds `COVERAGE`."""
+
+# A few vivid patches make most of a rendering's misfit, which normal errors then overstate.
+# The interval shrinks by this, but never to less than the metamers alone would need.
+_RENDERED_METAMERS = 0.6
+# Between photographs the level drifts alike at every band, by about this share of the variance.
+_EVEN_DRIFT = 0.6
 # Errors grow as the root of a spectrum's mean plus this.
 _DARK_LEVEL = 0.02
 # In encoded readings, where white is 1. Noise takes a patch's own pixels this far out.
@@ -19,7 +31,12 @@ _GAMUT_MARGIN = 0.02
 
 @dataclass(frozen=True)
 class Interval:
-    """A 90 % interval that widens with brightness, and with distance from the known colours."""
+    """A 90 % interval. Its square is a weighted mean of two.
+
+    One holds for materials like the samples: it is scaled on their held-out errors, and widens
+    with brightness and with distance from them. The other holds for materials at large: it is the
+    expected error among all the spectra that the prior allows for a reading.
+    """
 
     known: Float[np.ndarray, "colours channels"]
     """The calibration's encoded readings."""
@@ -30,6 +47,9 @@ class Interval:
     """Each band's share of the width, with an RMS of 1."""
     nearest: float = 0.0
     """No colour counts as nearer than this many spacings."""
+    metamers: Posterior | None = None
+    metamer_share: float = 0.0
+    metamer_scale: float = 1.0
 
     @classmethod
     def fit(
@@ -76,10 +96,42 @@ class Interval:
         profile /= np.sqrt(np.mean(profile**2))
         return replace(unit, scale=covering_factor(errors / profile), profile=profile)
 
+    def with_metamers(
+        self, examples: Examples, share: float, photographed: bool, rendered: bool
+    ) -> "Interval":
+        """Return this with a share, from 0 to 1, of the interval for materials at large."""
+        metamers = fit_posterior(examples)
+        variances = metamers.band_variances()
+        squares = (1 - share) * self.profile**2 + share * variances / variances.mean()
+        squares += _EVEN_DRIFT * photographed
+        profile, scale = np.sqrt(squares / squares.mean()), 1.0
+        if rendered:
+            without_misfit = (metamer_variance(examples) / variances.mean()) ** 0.5
+            scale = float(np.clip(without_misfit, _RENDERED_METAMERS, 1))
+        return replace(
+            self, profile=profile, metamers=metamers, metamer_share=share, metamer_scale=scale
+        )
+
     def __call__(
         self, x: Float[AnyArray, "pixels channels"], spectra: Float[AnyArray, "pixels bands"]
     ) -> Float[AnyArray, " pixels"]:
-        return self._width(squared_distances(encode(x), self.known).min(1), spectra)
+        squares: Any = 0.0
+        if self.metamer_share < 1:
+            own = self._width(squared_distances(encode(x), self.known).min(1), spectra)
+            squares += (1 - self.metamer_share) * own**2
+        if self.metamers is not None:
+            mean, variance = self.metamers.moments(x)
+            expected = variance + ((spectra - mean) ** 2).mean(1)
+            squares += self.metamer_share * (self.metamer_scale * DEVIATIONS) ** 2 * expected
+        return squares**0.5
+
+    def strangeness(self, x: Float[AnyArray, "pixels channels"]) -> Float[np.ndarray, " pixels"]:
+        """Return the Mahalanobis distance from the known readings, as an RMS over channels."""
+        covariance = np.cov(self.known.T) + (_GAMUT_MARGIN / 4) ** 2 * np.eye(x.shape[1])
+        whitened = np.linalg.solve(
+            np.linalg.cholesky(covariance), (encode(x) - self.known.mean(0)).T
+        )
+        return np.sqrt(np.mean(whitened**2, 0))
 
     def _width(self, squares: AnyArray, spectra: AnyArray) -> AnyArray:
         remoteness = 1 + (squares**0.5 / self.spacing).clip(self.nearest)

@@ -38,7 +38,7 @@ class Kernel:
     """If set, the spectrum's shape is learnt from chromaticity, and brightness at this weight."""
 
     def __call__(self, x: _Readings) -> Float[AnyArray, "samples bands"]:
-        similarity = _matern(squared_distances(self.place(x), self.centres), self.length)
+        similarity = matern(squared_distances(self.place(x), self.centres), self.length)
         learnt = self.mean[None] + similarity @ self.coefficients
         return (self.prior(x) + self.level(x) * learnt).clip(0) ** 2
 
@@ -95,7 +95,7 @@ def _fit(examples: Examples, forms: Sequence[Kernel]) -> Kernel:
     _, form, ridge = min(trials, key=lambda trial: trial[0])
     centres, targets = _coordinates(examples, form)
     mean = targets.mean(0)
-    gram = _matern(squared_distances(centres, centres), form.length) + ridge * np.eye(len(centres))
+    gram = matern(squared_distances(centres, centres), form.length) + ridge * np.eye(len(centres))
     coefficients = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), targets - mean)
     return replace(form, centres=centres, coefficients=coefficients, mean=mean)
 
@@ -106,7 +106,7 @@ def _leave_one_out(examples: Examples, form: Kernel) -> Iterator[tuple[float, Ke
     squares = squared_distances(points, points)
     roots, level = root(examples.y), form.level(examples.x)
     for length in _LENGTHS * np.sqrt(points.shape[1] / 3):
-        values, vectors = np.linalg.eigh(_matern(squares, length))
+        values, vectors = np.linalg.eigh(matern(squares, length))
         projected, squared = vectors.T @ (targets - targets.mean(0)), vectors**2
         for ridge in _RIDGES:
             inverse = 1 / (values + ridge)
@@ -117,11 +117,12 @@ def _leave_one_out(examples: Examples, form: Kernel) -> Iterator[tuple[float, Ke
 
 def _coordinates(examples: Examples, form: Kernel) -> tuple[np.ndarray, np.ndarray]:
     """Return the examples' places, and what is to be learnt there."""
-    x, y, _ = examples
+    x, y = examples.x, examples.y
     return np.asarray(form.place(x)), np.asarray((root(y) - form.prior(x)) / form.level(x))
 
 
-def _matern(squares: AnyArray, length: float) -> AnyArray:
+def matern(squares: AnyArray, length: float) -> AnyArray:
+    """Return the Matern 5/2 kernel of squared distances."""
     xp = squares.__array_namespace__()
     r = xp.sqrt(5 * squares) / length
     return (1 + r + r**2 / 3) * xp.exp(-r)

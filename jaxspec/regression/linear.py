@@ -48,7 +48,7 @@ def fit_wiener(examples: Examples) -> Linear:
 
     ``K`` is the spectra's covariance, with a few samples' worth of a smooth Markov prior.
     """
-    x, y, _ = examples.distinct()
+    x, y, *_ = examples.distinct()
     (count, bands), x_mean, y_mean = y.shape, x.mean(0), y.mean(0)
     lags = np.abs(np.subtract.outer(*[np.linspace(0, 30, bands)] * 2))
     smooth = _CORRELATION**lags
@@ -72,7 +72,7 @@ def fit_root_polynomial(examples: Examples) -> Linear:
 
 
 def _fit_best(examples: Examples, features: str, highest: int) -> Linear:
-    x, y, _ = examples.distinct()
+    x, y, *_ = examples.distinct()
     degrees = [d for d in range(2, highest + 1) if 2 * term_count(x.shape[1], d) <= len(x)]
     fits = {degree: _ridge(_expand(x, features, degree), y) for degree in [1, *degrees]}
     degree = min(fits, key=lambda degree: np.mean(fits[degree][1] ** 2))

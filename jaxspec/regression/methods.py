@@ -14,7 +14,11 @@ from jaxspec.regression import linear
 from jaxspec.regression.ensemble import Ensemble, Networks, fit_ensemble
 from jaxspec.regression.kernel import Kernel, fit_kernel, fit_shape_kernel, fit_trend_kernel
 from jaxspec.regression.polynomial import Polynomial
+from jaxspec.regression.posterior import Posterior, fit_posterior
 from jaxspec.regression.readings import Examples
+
+PRIOR = "prior"
+"""The method that learns only the camera from its examples, and knows spectra beforehand."""
 
 # A grid's own cells return these, which are no calibration methods.
 _GRID_REGRESSORS: dict[str, type] = {"grid-networks": Networks, "grid-polynomial": Polynomial}
@@ -71,6 +75,7 @@ register_method("wiener-kernel", Kernel, jit=True)(fit_trend_kernel)
 register_method("shape-kernel", Kernel, jit=True)(fit_shape_kernel)
 register_method("network", Ensemble, jit=True)(partial(fit_ensemble, networks=1))
 register_method("ensemble", Ensemble, jit=True)(fit_ensemble)
+register_method(PRIOR, Posterior, jit=True)(fit_posterior)
 
 
 def fit_method(name: str, examples: Examples) -> Regressor:

@@ -8,6 +8,8 @@ from jaxtyping import Float, Int
 
 from jaxspec.spectra.arrays import AnyArray
 
+FEWEST_COLOURS = 12
+
 _GAMMAS = np.geomspace(0.8, 3.2, 25)
 _ENCODING_GAMMA = 2.2
 # Keeps the encoding's slope finite at black, where it would magnify noise without limit.
@@ -23,6 +25,7 @@ class Examples(NamedTuple):
         x: Linear readings, with white near 1.
         y: Their reflectances.
         groups: A label that the repeats of one colour share. Hold them out together.
+        wavelengths: The bands of ``y``, in nm. ``calibrate`` and ``grid`` always give them.
 
     Example:
         >>> examples = api.Examples(np.eye(3), np.ones((3, 31)), np.array([0, 0, 1]))
@@ -33,10 +36,11 @@ class Examples(NamedTuple):
     x: Float[np.ndarray, "samples channels"]
     y: Float[np.ndarray, "samples bands"]
     groups: Int[np.ndarray, " samples"]
+    wavelengths: Float[np.ndarray, " bands"] | None = None
 
     def rows(self, chosen: np.ndarray) -> "Examples":
         """Return the examples at some indices, or under a mask."""
-        return Examples(*(part[chosen] for part in self))
+        return Examples(self.x[chosen], self.y[chosen], self.groups[chosen], self.wavelengths)
 
     def distinct(self) -> "Examples":
         """Return the first example of each group."""
@@ -46,6 +50,11 @@ class Examples(NamedTuple):
 def encode(linear: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
     """Return readings on a scale of about equal steps, on which distances between colours count."""
     return (linear + _TOE) ** (1 / _ENCODING_GAMMA)
+
+
+def decode(encoded: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """Undo `encode`."""
+    return (encoded**_ENCODING_GAMMA - _TOE).clip(0)
 
 
 def root(reflectance: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:

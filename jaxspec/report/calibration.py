@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.capture.observations import Observation
-from jaxspec.evaluation.samples import LIGHTS, SampleScores
+from jaxspec.evaluation.samples import SampleScores
 from jaxspec.report.overlay import draw_overlay
 from jaxspec.report.pages import fill
 from jaxspec.runs.workdir import REPORT
@@ -26,12 +26,16 @@ class Findings:
 
     method: str
     weights: dict[str, float]
+    expected_rmse: dict[str, float]
+    """On an object without greys in its frame and, if they can be matched, with."""
     cross_validation: dict[str, SampleScores]
     """For each method that was tried."""
     checks: dict[str, SampleScores]
     """On a second chart, with and without its greys."""
+    widening: dict[str, float]
+    """The factor on the interval that each of those set."""
     clipped: list[str]
-    """The patches that were left out."""
+    """The patches that have a clipped channel. They are fitted by their others, and not scored."""
 
 
 def write_report(folder: Path, findings: Findings, observations: Sequence[Observation]) -> None:
@@ -53,7 +57,7 @@ def write_report(folder: Path, findings: Findings, observations: Sequence[Observ
         bands=describe_bands(own.truth.wavelengths),
         wavelengths=own.truth.wavelengths,
         samples=len(own.truth.names),
-        lights=LIGHTS,
+        lights=own.lights,
         methods=dict(sorted(means.items(), key=lambda item: item[1]["rmse"])),
         overlays=overlays,
         worst=_worst(plots),
@@ -87,7 +91,7 @@ def _plots(scores: SampleScores) -> list[dict[str, Any]]:
     columns = (
         truth.names,
         items["rmse"],
-        items["ciede2000_d65"],
+        items.get("ciede2000_d65", [None] * len(truth.names)),
         curves(truth.values),
         curves(scores.predicted),
     )

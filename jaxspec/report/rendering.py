@@ -5,12 +5,10 @@ from jaxtyping import Float, UInt8
 
 from jaxspec.errors import InputError
 from jaxspec.io.cubes.reading import StoredCube
-from jaxspec.spectra.colorimetry import srgb_encode, srgb_matrix
-from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands, interpolation
+from jaxspec.spectra.colorimetry import shows_colour, srgb_encode, srgb_matrix
+from jaxspec.spectra.containers import Spectra, describe_bands, interpolation
 
 _LEVELS = 2**16 - 1
-# Beyond these, colour-matching functions are small enough for a cube's end values to stand in.
-_NEEDED_NM = (450, 650)
 
 
 def relit(cube: StoredCube, light: Spectra, adapt: bool) -> UInt8[np.ndarray, "height width 3"]:
@@ -29,11 +27,6 @@ def one_wavelength(cube: StoredCube, wavelength: float) -> UInt8[np.ndarray, "he
     if not bands[0] <= wavelength <= bands[-1]:
         raise InputError(f"{cube.name} has {describe_bands(bands)}, and so not {wavelength:g} nm")
     return _project(cube, interpolation(bands, np.array([float(wavelength)])))[..., 0]
-
-
-def shows_colour(wavelengths: Wavelengths) -> bool:
-    """Say whether bands span enough of the visible range to give a colour."""
-    return bool(wavelengths[0] <= _NEEDED_NM[0] and wavelengths[-1] >= _NEEDED_NM[1])
 
 
 def _project(

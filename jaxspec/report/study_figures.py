@@ -39,7 +39,7 @@ class Drawing:
             6: ("trends", lambda: self._trends("learning_size", "camera_count", "d50")),
             7: ("trends", lambda: self._trends("camera_count", "learning_size", "f2")),
             8: ("chosen", lambda: self._best("best", "mse")),
-            9: ("chosen", lambda: self._best("best", "ciede2000_a")),
+            9: ("best_colour", lambda: self._best("best", "ciede2000_a")),
             10: ("best_colour", lambda: self._best("best_colour", "ciede2000_a", fair=False)),
             11: ("averages", self._profiles),
             12: ("centres", self._centres),
@@ -77,6 +77,7 @@ class Drawing:
     def _trends(self, across: str, apart: str, light: str) -> Figure:
         trends = self.tables["trends"]
         metrics = ["mse_test", "gfc_test", f"ciede2000_{light}_test", "mse_independent"]
+        metrics = [metric for metric in metrics if metric in set(trends.metric)]
         figure, axes = panels(len(metrics), trends[apart].nunique(), 2.0, sharex=True, sharey="row")
         for column, (value, rows) in zip(axes.T, trends.groupby(apart), strict=True):
             for ax, metric in zip(column, metrics, strict=True):

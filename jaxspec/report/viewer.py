@@ -10,8 +10,7 @@ from jaxtyping import Float
 
 from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.report.pages import fill
-from jaxspec.report.rendering import shows_colour
-from jaxspec.spectra.colorimetry import srgb_matrix
+from jaxspec.spectra.colorimetry import shows_colour, srgb_matrix
 from jaxspec.spectra.containers import Spectra
 
 LIGHTS = ("D65", "D50", "A", "F2", "F11", "LED-B3", "E")

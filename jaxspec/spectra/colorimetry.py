@@ -10,6 +10,13 @@ _Triples = Float[np.ndarray, "*samples 3"]
 
 # A lamp's lines fall between a cube's bands, so the sums are taken nanometre by nanometre.
 _FINE = wavelength_range(380, 780, 1)
+# Beyond these, colour-matching functions are small enough for the end values to stand in.
+_NEEDED_NM = (450, 650)
+
+
+def shows_colour(wavelengths: Wavelengths) -> bool:
+    """Say whether bands span enough of the visible range to give a colour."""
+    return bool(wavelengths[0] <= _NEEDED_NM[0] and wavelengths[-1] >= _NEEDED_NM[1])
 
 
 def xyz_matrix(wavelengths: Wavelengths, light: Spectra) -> Float[np.ndarray, "bands 3"]:

@@ -7,6 +7,9 @@ from jaxspec.errors import InputError
 from jaxspec.spectra import colour_tables
 from jaxspec.spectra.containers import Spectra, Wavelengths, describe_bands
 
+# Of a channel's greatest sensitivity.
+_TAIL = 0.05
+
 
 def response(
     camera: Spectra, wavelengths: Wavelengths, light: Float[np.ndarray, " bands"] | float = 1.0
@@ -18,9 +21,12 @@ def response(
     widths = np.gradient(wavelengths)
     curves = camera.resample(wavelengths, outside=0.0).values * light * widths
     white = curves.sum(1)
-    if not np.all(white > 0):
+    # Balancing would magnify a channel's mere tail, and every spectrum would read as grey.
+    peaks = camera.resample(wavelengths, outside=0.0).values.max(1)
+    if not np.all((white > 0) & (peaks > _TAIL * camera.values.max(1))):
         raise InputError(
-            f"cannot simulate the camera: a channel is blind to {describe_bands(wavelengths)}"
+            f"cannot simulate the camera: a channel is blind to {describe_bands(wavelengths)}, or "
+            "nearly so; name a camera whose sensitivities lie there"
         )
     return curves.T / white
 

@@ -15,9 +15,11 @@ from jaxspec.errors import InputError
 from jaxspec.io import cameras as camera_files
 from jaxspec.io.tables.reading import TableHints, as_pairs
 from jaxspec.io.tables.scales import guess_full_scale
+from jaxspec.regression.methods import PRIOR
 from jaxspec.regression.readings import group_duplicates
 from jaxspec.spectra import colour_tables
-from jaxspec.spectra.containers import Pairs, Spectra, wavelength_range
+from jaxspec.spectra.colorimetry import shows_colour
+from jaxspec.spectra.containers import Pairs, Spectra, describe_bands, wavelength_range
 from jaxspec.study.plan import combine_cameras
 
 
@@ -55,6 +57,11 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
     bands = config.data.wavelengths
     wanted = [str(choice) for choice in config.cameras]
     if source is None:
+        if PRIOR in config.methods:
+            raise InputError(
+                f"config.methods: {PRIOR} was fitted to the Munsell chips, which cannot score it; "
+                "give other spectra as --data"
+            )
         pairs = Pairs(chips.munsell_chips(), {})
         bands = bands or chips.MUNSELL_BANDS
     else:
@@ -72,6 +79,11 @@ def load_data(config: ConfigDict, source: str | Path | Pairs | None = None) -> S
         pairs = replace(pairs, readings={n: x / scales[n] for n, x in pairs.readings.items()})
     if bands is not None:
         pairs = replace(pairs, spectra=pairs.spectra.resample(wavelength_range(*bands)))
+    if config.analysis.criterion != "mse" and not shows_colour(pairs.spectra.wavelengths):
+        raise InputError(
+            f"spectra of {describe_bands(pairs.spectra.wavelengths)} have no colour to judge them "
+            "by; pass --config.analysis.criterion=mse"
+        )
     choices = combine_cameras(wanted, list(pairs.readings), config.every_combination)
     # The chips are known to differ, though some are as close as two measurements of one paint.
     distance = 0.0 if source is None and config.data.duplicates is None else config.data.duplicates

@@ -28,13 +28,17 @@ def analyse(study: Study) -> dict[str, pd.DataFrame]:
     centres = profiling.search_centres(averages)
     solvers = [solver for solver in SOLVERS if solver in set(results.method)] or [""]
     verdicts = {s: judge(results, s, settings["resamples"], study.config["seed"]) for s in solvers}
+    # Bands beyond the visible have no colour differences.
+    has_colour = "ciede2000_a_test" in winners
     return {
         "verdicts": _stacked(verdicts, "solver"),
         "diagonal": comparisons.diagonal_shares(winners),
         "gains": comparisons.second_layer_gains(winners),
         "trends": _trends(winners, chosen),
         "best": comparisons.best_models(winners),
-        "best_colour": comparisons.best_models(winners, "ciede2000_a_test"),
+        "best_colour": comparisons.best_models(winners, "ciede2000_a_test")
+        if has_colour
+        else winners[:0],
         "chosen": chosen,
         "averages": averages,
         "centres": centres,
@@ -58,7 +62,7 @@ def profile(study: Study, reaches: tuple[int, ...] = profiling.REACHES) -> pd.Da
 
 def _trends(winners: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
     tables = {}
-    for metric in _TREND_METRICS:
+    for metric in (one for one in _TREND_METRICS if f"{one}_test" in winners):
         tested, independent = f"{metric}_test", f"{metric}_independent"
         tables[tested] = comparisons.trends(comparisons.best_models(winners, tested), tested)
         tables[independent] = comparisons.trends(chosen, independent)

@@ -131,7 +131,9 @@ def _fit_registered(cell: Cell, data: StudyData, seed: int, repeat: int) -> Fits
     rows = split.training[0]
     x, curve = _linear_readings(cell, data, rows)
     _, groups = np.unique(data.groups[rows], return_inverse=True)
-    model = fit_method(cell.method, Examples(x[rows], data.pairs.spectra.values[rows], groups))
+    spectra = data.pairs.spectra
+    examples = Examples(x[rows], spectra.values[rows], groups, spectra.wavelengths)
+    model = fit_method(cell.method, examples)
     predictions = np.asarray(model(x))[None]
     if not np.isfinite(predictions).all():
         raise InputError(

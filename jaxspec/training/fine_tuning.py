@@ -1,6 +1,5 @@
 """Starting a run from another model's weights."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from jaxspec.errors import InputError
 from jaxspec.models import store
-from jaxspec.models.base import Model
+from jaxspec.models.base import Model, hash_of_leaves
 from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import TrainedModel, Trees
 from jaxspec.runs.checkpoints import named_arrays
@@ -43,10 +42,7 @@ class Source(NamedTuple):
 
     def weights_hash(self) -> str:
         """Return the SHA-256 of its arrays."""
-        digest = hashlib.sha256()
-        for _, array in sorted(named_arrays(self.trees).items()):
-            digest.update(np.asarray(array).tobytes())
-        return digest.hexdigest()
+        return hash_of_leaves(named_arrays(self.trees))
 
 
 def initialised_from(model: TrainedModel, source: Source) -> TrainedModel:

@@ -1,15 +1,14 @@
 """Fit a model to a chart's photographs, or to a table of pairs."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.observations import Observation, describe_cameras, read_patches
+from jaxspec.capture.observations import Observation, read_patches
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores
@@ -79,7 +78,6 @@ def calibrate(
     store.check_calibration_target(out, overwrite)
     charts: list[Observation] = []
     checks: list[Observation] = []
-    clipped: list[str] = []
     if isinstance(source, Plan):
         charts = observe_or_show(source.charts, hints, out)
         counts = {name: len(photo.channels) for name, photo in charts[0].photos.items()}
@@ -89,41 +87,48 @@ def calibrate(
             raise InputError(
                 "a check must be another chart; the fitted one would flatter the model"
             )
-        cameras = describe_cameras(charts, source.flats)
-        patches, kept = read_patches(charts, cameras).pairs, unclipped(charts)
-        pairs, clipped = patches.rows(kept), list(patches.spectra.rows(~kept).names)
+        cameras, pairs = read_patches(charts, source.flats)
+        sound = unclipped(charts)
         data = hashes(charts)
     else:
         table = read_pairs(checked_table(source), hints)
         cameras, pairs = _scale_table(table, full_scale)
-        data = hashes(table)
+        data, sound = hashes(table), np.full(len(pairs.spectra.values), True)
     whose = f", as read by {' and '.join(cameras)}" if len(cameras) > 1 else ""
     logger.info("fitting %s to %d samples%s", method, len(pairs.spectra.values), whose)
-    linear = [name for name, camera in cameras.items() if camera.tones or camera.raw]
-    rendered = any(camera.raw is False for camera in cameras.values())
-    calibration, selection = fit_calibration(pairs, method, linear, rendered)
-    charts_seen: Any = [asdict(one.chart) for one in charts]
+    calibration, selection = fit_calibration(
+        pairs, method, list(cameras.values()) if charts else ()
+    )
     metadata = CalibrationMetadata(
         wavelengths=pairs.spectra.wavelengths.tolist(),
         method=method,
         cameras={name: camera.to_json() for name, camera in cameras.items()},
-        charts=jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), charts_seen),
+        charts=[one.chart.to_json() for one in charts],
         data=data,
     )
-    findings = Findings(
-        method=method,
-        weights={name: weight for name, (weight, _) in calibration.regressors.items()},
-        cross_validation={n: SampleScores(pairs.spectra, y) for n, y in selection.held_out.items()},
-        checks=_check(CalibratedModel(metadata, calibration), checks),
-        clipped=clipped,
-    )
-    scores = {"cross_validation": findings.cross_validation[method], **findings.checks}
+    # A clipped channel was filled in from the patch's own spectrum, so is no fair test.
+    held_out = {
+        name: SampleScores(pairs.spectra, y).rows(sound)
+        for name, y in selection.held_out.items()
+        if method in (name, AUTO)
+    }
+    checked = _check(CalibratedModel(metadata, calibration), checks)
+    scores = {"cross_validation": held_out[method], **checked}
     metadata = replace(
         metadata,
         scores={name: one.mean for name, one in scores.items()},
-        widening={name: one.widening() for name, one in findings.checks.items()},
+        widening={way: _widening(one, way) for way, one in checked.items()},
     )
     model = CalibratedModel(metadata, calibration)
+    findings = Findings(
+        method=method,
+        weights={name: weight for name, (weight, _) in calibration.regressors.items()},
+        expected_rmse=model.expected_errors(),
+        cross_validation=held_out,
+        checks=checked,
+        widening=metadata.widening,
+        clipped=list(pairs.spectra.rows(~sound).names),
+    )
     model.name = str(out)
     # Again, since another command may have written there meanwhile.
     store.check_calibration_target(out, overwrite)
@@ -143,15 +148,19 @@ def _scale_table(table: Pairs, full_scale: float | None) -> tuple[dict[str, Came
 
 
 def _check(model: CalibratedModel, checks: list[Observation]) -> dict[str, SampleScores]:
-    """Score the second chart with and without its greys, as far as each is possible."""
-    results, refusal = {}, None
-    for match in (True, False) if checks else ():
-        try:
-            scores, notes = score_charts(model, checks, match)
-        except InputError as error:  # Another exposure, say, which only its greys can correct.
-            refusal = error
-            continue
-        results[MATCHED if notes["greys_matched"] else UNMATCHED] = scores.rows(unclipped(checks))
-    if refusal and not results:
-        raise refusal
-    return results
+    """Score the second chart as ``reconstruct`` would deliver it, and with ``--no-match``."""
+    if not checks:
+        return {}
+    scores, notes = score_charts(model, checks, match=True)
+    results = {MATCHED if notes["greys_matched"] else UNMATCHED: scores}
+    if notes["greys_matched"]:
+        with suppress(InputError):  # Another exposure, say, which only its greys can correct.
+            results[UNMATCHED] = score_charts(model, checks, match=False)[0]
+    return {way: one.rows(unclipped(checks)) for way, one in results.items()}
+
+
+def _widening(scores: SampleScores, way: str) -> float:
+    """Return the factor on the interval that a second chart calls for."""
+    factor = scores.covering_factor()
+    # One photograph may be a lucky one, and a chart that was matched has set its own level.
+    return max(factor, 1.0 if way == MATCHED else factor**0.5)

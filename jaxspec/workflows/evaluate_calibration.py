@@ -30,7 +30,7 @@ class CalibrationScores:
     clipped: list[str]
     with_clipped: SampleScores
     matched: bool
-    """Whether the photographs were read through their own greys."""
+    """Whether the photographs were matched to the calibration by a chart in them."""
     interval: str | None
     """What the model's interval holds for, if it has one."""
     seen: bool
@@ -71,7 +71,7 @@ def evaluate_calibration(
     Args:
         model: A `Model` of any kind or its folder, or several; None for the default model.
         data: A pairs table, `TwoTables`, `Pairs`, or a `Plan` whose charts are scored.
-        match: Take each photograph's tones from its own greys.
+        match: Look for a known chart in each photograph, as `reconstruct` does.
         allow_seen: Do not refuse the data that the model was fitted to.
         white: The stored value that stands for a reflectance of 1.
         condition: Which of the spectra's measurement conditions or sheets.

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from jaxspec.models.prediction import concatenate
 from jaxspec.models.store import Models, load_model
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, Wavelengths, describe_bands
+from jaxspec.workflows import provenance
 
 Image = str | Path | Shaped[np.ndarray, "..."]
 Images = Image | Mapping[str, Image]
@@ -63,9 +65,9 @@ def reconstruct(
         >>> cube.values.shape, list(cube.layers)
         ((10, 15, 36), ['clipped'])
     """
-    model, settings = _open(model, encoding, options)
-    cube = predict_photographs(model, _read(picture), settings)
-    whole = concatenate(list(cube.strips))
+    model, settings, shared = _open(model, encoding, options)
+    with _started(model, picture, settings, shared) as cube:
+        whole = concatenate(list(cube.strips))
     spectra = np.asarray(whole.spectra)
     return Reconstruction(spectra, model.info.wavelengths, whole.layers, cube.notes)
 
@@ -99,12 +101,12 @@ def reconstruct_to_files(
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
         writing.check_target(out, overwrite)
-    model, settings = _open(model, encoding, options)
+    model, settings, shared = _open(model, encoding, options)
     refusals = []
     for name, images in pictures.items():
         try:
-            cube = predict_photographs(model, _read(images), settings)
-            _write(cube, model.info.wavelengths, Path(name))
+            with _started(model, images, settings, shared) as cube:
+                _write(cube, model.info.wavelengths, Path(name))
         except InputError as error:
             if len(pictures) == 1:
                 raise
@@ -145,10 +147,24 @@ def _photographs_in(folder: Path) -> list[Path]:
 
 def _open(
     models: Models, encoding: str | None, options: Mapping[str, Any]
-) -> tuple[Model, Options]:
-    model, settings = load_model(models, encoding), Options(**options)
+) -> tuple[Model, Options, dict[str, Any]]:
+    """Return the model, the options, and what every cube records of both."""
+    with provenance.recorded_warnings() as warnings:
+        model, settings = load_model(models, encoding), Options(**options)
     check_options(model, settings)
-    return model, settings
+    return model, settings, provenance.of_model(model, settings) | {"warnings": warnings}
+
+
+@contextmanager
+def _started(
+    model: Model, images: Images, settings: Options, shared: dict[str, Any]
+) -> Iterator[LazyCube]:
+    """Yield a cube whose notes have its provenance, and gain each warning as it is given."""
+    with provenance.recorded_warnings(shared["warnings"]) as warnings:
+        cube = predict_photographs(model, _read(images), settings)
+        source = [provenance.of_image(image, camera) for camera, image in _named(images).items()]
+        cube.notes.update(shared, source=source, warnings=warnings)
+        yield cube
 
 
 def _write(cube: LazyCube, wavelengths: Wavelengths, out: Path) -> None:
@@ -157,17 +173,19 @@ def _write(cube: LazyCube, wavelengths: Wavelengths, out: Path) -> None:
     height, width = cube.size
     bands, size = describe_bands(wavelengths), f"{target.bytes / 1e6:,.1f} MB"
     logger.info("%s: %dx%d, %s, %s; %s", out, width, height, bands, size, cube.notes["label"])
-    flagged = {name: 0 for name in sorted(cube.layers) if name != "uncertainty"}
     rows = 0
     with writing.write_cube(target, cube.notes) as write, progress("rows", height) as report:
         for strip in cube.strips:
             write(np.asarray(strip.spectra), strip.layers)
-            for name in flagged:
-                flagged[name] += int(np.count_nonzero(strip.layers[name]))
             rows += len(strip.spectra)
             report(rows)
-    masks = [f"{n / height / width:.1%} {name.replace('_', ' ')}" for name, n in flagged.items()]
-    logger.info("%s", "; ".join(filter(None, [", ".join(masks), cube.notes.get("interval")])))
+    masks = [
+        f"{share:.1%} {n.replace('_', ' ')}" for n, share in sorted(cube.notes["masked"].items())
+    ]
+    error = cube.notes["expected_rmse"] and f"expected RMSE {cube.notes['expected_rmse']:.3f}"
+    logger.info(
+        "%s", "; ".join(filter(None, [", ".join(masks), error, cube.notes.get("interval")]))
+    )
 
 
 def _files(given: Images) -> list[str | Path]:

@@ -11,7 +11,7 @@ from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Chart, ChartError, locate
 from jaxspec.capture.flat_field import FlatField
 from jaxspec.capture.frame import Frame, View
-from jaxspec.capture.observations import describe_cameras, observe, read_patches
+from jaxspec.capture.observations import observe, read_patches
 from jaxspec.capture.plan import Shot
 from jaxspec.capture.profiles import colour_space
 from jaxspec.capture.registration import register
@@ -48,11 +48,10 @@ def test_a_chart_is_found_ordered_and_matched_by_its_greys(count, scene):
             seen.outlines.mean(1)[[0, 5, 23, 18]],
         )
 
-    saved = json.loads(json.dumps(Camera.of(photo, [seen], None).to_json()))
+    saved = json.loads(json.dumps(Camera.of(photo, None).by_charts(photo, [seen], None).to_json()))
     camera, darker = Camera.from_json(saved), shoot(scene, count, exposure=0.4, gamma=1.8)
     again = locate(darker, CLASSIC, simulated.CORNERS)
-    later, matched = camera.for_photograph(darker, [again])
-    assert matched
+    later = camera.by_charts(darker, [again], camera.readings(seen.readings)[:, :5])
     assert camera.channels == photo.channels
     expected = camera.readings(seen.readings)
     np.testing.assert_allclose(later.readings(again.readings), expected, atol=0.02)
@@ -63,7 +62,7 @@ def test_greys_that_are_not_grey_to_a_channel_are_not_used(scene):
     seen = locate(photo, CLASSIC, simulated.CORNERS)
     readings = seen.readings.copy()
     readings[21, 4] = readings[18, 4]
-    assert Camera.of(photo, [replace(seen, readings=readings)], None).tones is None
+    assert Camera.of(photo, None).by_charts(photo, [replace(seen, readings=readings)], None) is None
 
 
 def test_a_camera_saved_without_channels_is_rgb_and_refuses_others():
@@ -72,7 +71,7 @@ def test_a_camera_saved_without_channels_is_rgb_and_refuses_others():
     camera = Camera.from_json(saved)
     assert camera.channels == RGB
     with pytest.raises(InputError, match="has 4 channels, but the calibration has 3"):
-        camera.for_photograph(Photograph("a", np.zeros((2, 2, 4))), [])
+        camera.check(Photograph("a", np.zeros((2, 2, 4))))
 
 
 def test_grey_profiles_are_compared():
@@ -89,7 +88,7 @@ def test_a_charts_fourth_channel_is_taken_from_its_alpha(scene, tmp_path):
     shots = [Shot.of(tmp_path / "a.tif", reference, corners=simulated.CORNERS)]
     for counts, channels in ((None, (*RGB, "C4")), ({"camera": 3}, RGB)):
         seen = observe(shots, TableHints(), counts)
-        pairs = read_patches(seen, describe_cameras(seen, {})).pairs.checked()
+        pairs = read_patches(seen, {})[1].checked()
         assert pairs.channels == {"camera": channels}
 
 
@@ -114,7 +113,7 @@ def test_a_grey_camera_is_registered_to_one_of_six_channels():
     shift = np.array([[1, 0, 7.0], [0, 1, -4], [0, 0, 1]])
     moved = cv2.warpPerspective(shoot(simulated.painting(), 1).pixels, shift, (800, 600))
     found = register(shoot(simulated.painting(), 6), Photograph("b", moved[..., None]))
-    np.testing.assert_allclose(found, shift, atol=0.3)
+    np.testing.assert_allclose(found.matrix, shift, atol=0.3)
 
 
 def test_a_real_chart_is_found_by_one_channel(real_data):

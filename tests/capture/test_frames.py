@@ -40,7 +40,8 @@ def test_two_cameras_are_registered_to_a_fraction_of_a_pixel():
     first = Photograph("a", simulated.photograph(simulated.painting()))
     other = simulated.photograph(simulated.painting(), "sigma_sdmerill", 0.6)
     other = Photograph("b", cv2.warpPerspective(other, truth, (700, 560)))
-    matrix, points = register(first, other), simulated.CORNERS
+    (matrix, error), points = register(first, other), simulated.CORNERS
+    assert 0.05 < error < 1
     assert np.abs(transform(matrix, points) - transform(truth, points)).max() < 0.3
     unseen = (
         Frame([View(first, np.eye(3)), View(other, matrix)], first, None, 1).strip(0, 600).unseen

@@ -100,7 +100,7 @@ def test_evaluate_writes_a_charts_scores(run, studio):
     assert run(*command, "--data", studio / "second.jpg")[0] == 0
     scores = json.loads(Path("a.json").read_text())
     assert scores["rmse"] == pytest.approx(np.mean([item["rmse"] for item in scores["items"]]))
-    assert (len(scores["items"]), scores["matched"]) == (24, True)
+    assert (len(scores["items"]), scores["matched"]) == (24, False)
 
 
 def test_a_network_takes_an_ordinary_photograph_in_tiles(run, trained):

@@ -10,6 +10,7 @@ from jaxspec.models.default import default_model
 from jaxspec.spectra.colorimetry import daylight_srgb
 from jaxspec.spectra.colour_tables import camera, colour_science
 from jaxspec.spectra.containers import Pairs
+from jaxspec.spectra.simulation import response
 from tests import photographs as simulated
 
 
@@ -59,6 +60,31 @@ def test_the_default_model_renders_back_to_any_srgb_colour():
     )
     assert errors.mean() < 0.5
     assert 0 <= spectra.min() <= spectra.max() < 1.05
+
+
+def test_the_default_model_gives_black_for_black_and_dark_for_dark():
+    spectra = (
+        default_model().predict(np.uint8([[0, 0, 0], [3, 3, 3], [8, 0, 0], [0, 0, 8]])).spectra
+    )
+    assert spectra[0].max() == 0
+    assert spectra.max() < 0.02
+
+
+def test_from_a_classic_the_prior_beats_the_chart_on_unseen_paints(real_data, rng):
+    chart = read_table(real_data / "charts/reference_classic.csv").spectra
+    paints = read_table(real_data / "spectra/artist_paint_target_24.csv").spectra
+    paints, matrix = (
+        paints.resample(chart.wavelengths),
+        response(camera("nikon_5100"), chart.wavelengths),
+    )
+    pairs = Pairs(chart, {"a": chart.values @ matrix * rng.normal(1, 0.005, (24, 3))})
+    auto, kernel = (fit_calibration(pairs, name)[0] for name in ("auto", "kernel"))
+    found, plain = auto(paints.values @ matrix), kernel(paints.values @ matrix)
+    assert simulated.rmse(found.spectra, paints.values) < 0.88 * simulated.rmse(
+        plain.spectra, paints.values
+    )
+    half_widths = np.outer(found.uncertainty, auto.interval.profile)
+    assert 0.86 < np.mean(np.abs(found.spectra - paints.values) <= half_widths) < 0.96
 
 
 @pytest.mark.parametrize("name", ["artist_paint_target_24", "next_gen_target_130"])

@@ -14,7 +14,7 @@ from tests import photographs as simulated
 @pytest.fixture(scope="module")
 def examples():
     y = simulated.library()
-    return Examples(simulated.linear_image(y), y, group_duplicates(y))
+    return Examples(simulated.linear_image(y), y, group_duplicates(y), simulated.BANDS)
 
 
 @pytest.mark.parametrize("name", list(METHODS))
@@ -65,7 +65,9 @@ def test_duplicates_do_not_flatter_cross_validation(rng):
     errors = []
     for spectra in (y, np.tile(y, (4, 1)) + rng.normal(0, 0.001, (96, 16))):
         selection = select(
-            Examples(simulated.linear_image(spectra), spectra, group_duplicates(spectra)),
+            Examples(
+                simulated.linear_image(spectra), spectra, group_duplicates(spectra), simulated.BANDS
+            ),
             "kernel",
         )
         errors.append(simulated.rmse(selection.held_out["kernel"], spectra))

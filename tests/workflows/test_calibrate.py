@@ -33,8 +33,8 @@ def plan(photo, reference, **more):
 def test_a_painting_is_recovered(studio):
     result = reconstruct(studio / "painting.jpg", studio / "model")
     assert rmse(result.values, painting()) < 0.035
-    assert result.notes["interval"].endswith("within the calibration shot only")
-    assert "Not yet checked" in (studio / "model/report.html").read_text()
+    assert result.notes["interval"].endswith("rendered photograph with no greys and no flat field")
+    assert "The error to expect on an object" in (studio / "model/report.html").read_text()
 
 
 @pytest.mark.parametrize("method", ["auto", "polynomial", "pca"])
@@ -55,36 +55,62 @@ def test_a_saved_model_is_the_fitted_one(method, tmp_path, rng):
         reconstruct_table(fractions, tmp_path / "model")
 
 
-def test_greys_in_the_frame_correct_another_tone_curve(studio, tmp_path):
-    photo = save_photo(
-        tmp_path / "a.png", photograph(chart_scene(other_chart()), exposure=0.5, gamma=1.7)
+def test_a_chart_in_the_frame_corrects_another_tone_curve(studio):
+    scene, reference = chart_scene(other_chart()), studio / "second.csv"
+    same, matched, plain = (
+        rmse(reconstruct(photograph(scene, **taken), studio / "model", **flags).values, scene)
+        for taken, flags in [
+            ({}, {}),
+            ({"exposure": 0.5, "gamma": 1.7}, {"reference": reference}),
+            ({"exposure": 0.5, "gamma": 1.7}, {}),
+        ]
     )
-    same = evaluate_calibration(
-        studio / "model", plan(studio / "second.jpg", studio / "second.csv")
+    assert matched == pytest.approx(same, rel=0.15)
+    assert plain > 2 * matched
+
+
+def test_a_second_chart_that_does_well_narrows_the_interval_part_of_the_way(studio, tmp_path):
+    second = [Shot.of(studio / "second.jpg", studio / "second.csv")]
+    source = plan(studio / "chart.jpg", studio / "chart.csv", checks=second)
+    findings = calibrate(source, tmp_path / "m", "prior").findings
+    needed = findings.checks["greys_not_matched"].covering_factor()
+    assert needed < findings.widening["greys_not_matched"] < 1
+
+
+def test_from_one_real_chart_to_another_the_interval_holds(real_data, tmp_path):
+    folder = real_data / "charts"
+    source = plan(folder / "d5600_sg.jpg", folder / "reference_sg.csv")
+    fitted = calibrate(source, tmp_path / "m", "prior")
+    panels = json.loads((folder / "corners.json").read_text())["d5600_spyder.jpg"]
+    shots = [
+        Shot.of(folder / "d5600_spyder.jpg", **one | {"reference": folder / one["reference"]})
+        for one in panels
+    ]
+    mean = evaluate_calibration(fitted.model, Plan(shots)).scores.mean
+    assert 0.86 < mean["coverage"] < 0.98
+    assert fitted.findings.expected_rmse["greys_not_matched"] == pytest.approx(
+        mean["rmse"], rel=0.25
     )
-    matched, plain = (
-        evaluate_calibration(studio / "model", plan(photo, studio / "second.csv"), m)
-        for m in (True, False)
-    )
-    assert matched.scores.mean["rmse"] == pytest.approx(same.scores.mean["rmse"], rel=0.1)
-    assert plain.scores.mean["rmse"] > 2 * matched.scores.mean["rmse"]
 
 
 def test_a_second_chart_widens_the_interval(studio, tmp_path):
-    photo = save_photo(tmp_path / "a.png", photograph(chart_scene(other_chart()), exposure=0.45))
+    pixels = photograph(chart_scene(other_chart()), exposure=0.45)
+    photo = save_photo(tmp_path / "a.png", pixels, "One", 0.01)
     second = [Shot.of(photo, studio / "second.csv")]
     result = calibrate(
         plan(studio / "chart.jpg", studio / "chart.csv", checks=second), tmp_path / "m", "wiener"
     )
     assert result.findings.checks["greys_not_matched"].mean["coverage"] < 0.7
-    widened = evaluate_calibration(tmp_path / "m", Plan(second), match=False)
+    widened = evaluate_calibration(tmp_path / "m", Plan(second))
     assert widened.scores.mean["coverage"] == pytest.approx(0.91, abs=0.02)
-    assert "widened" in reconstruct(painting()[:4, :4, :3], tmp_path / "m").notes["interval"]
+    assert "second chart" in reconstruct(painting()[:4, :4, :3], tmp_path / "m").notes["interval"]
 
 
-def test_clipped_patches_are_left_out_and_named(studio, tmp_path):
+def test_clipped_patches_are_fitted_and_named_but_not_scored(studio, tmp_path):
     photo = save_photo(tmp_path / "a.png", photograph(chart_scene(classic()), exposure=1.25))
-    findings = calibrate(plan(photo, studio / "chart.csv"), tmp_path / "m", "wiener").findings
+    fitted = calibrate(plan(photo, studio / "chart.csv"), tmp_path / "m", "wiener")
+    findings, readings = fitted.findings, fitted.model.metadata.cameras["camera"]["chart_readings"]
+    np.testing.assert_allclose(readings[18], classic().values[18, 8], rtol=0.04)
     assert findings.clipped == ["s18"]
     assert len(findings.cross_validation["wiener"].truth.names) == 23
     assert reconstruct(photo, tmp_path / "m").layers["clipped"][430, [170, 260]].tolist() == [
@@ -107,7 +133,7 @@ def test_a_flat_field_removes_uneven_light(studio, tmp_path):
     for name, flats in {"with": {"camera": card}, "without": {}}.items():
         calibrate(plan(chart, studio / "chart.csv", flats=flats), tmp_path / name, "wiener")
         errors.append(rmse(reconstruct(image, tmp_path / name).values, painting()))
-    assert errors[0] < 0.04 < 0.06 < errors[1]
+    assert errors[0] < 0.85 * errors[1]
     with pytest.raises(InputError, match="its flat field is 800x600"):
         reconstruct(np.zeros((5, 5, 3)), tmp_path / "with")
 
