@@ -1,6 +1,7 @@
 """The error and the coverage of delivered cubes, from one chart's photograph to another's.
 
-python -m benchmarks.chart_pairs FOLDER
+python -m benchmarks.chart_pairs FOLDER                each sitting
+python -m benchmarks.chart_pairs FOLDER SITTING...     these as the views of one capture
 
 FOLDER holds SITTING_CHART.jpg, where CHART is classic, sg or spyder, and the tables of spectra.
 Its corners.json lists each photograph's panels: their layout, corners and reference.
@@ -61,8 +62,14 @@ class Pair:
 def main() -> None:
     """Print the scores as delivered, and with the drift fitted to the other sittings alone."""
     logging.getLogger("jaxspec").setLevel(logging.ERROR)
+    folder, views = Path(sys.argv[1]), sys.argv[2:]
+    sittings = sorted(path.stem.removesuffix("_sg") for path in folder.glob("*_sg.jpg"))
+    captures = [views] if views else [[sitting] for sitting in sittings]
     with tempfile.TemporaryDirectory() as scratch:
-        pairs = list(_reconstruct_pairs(Path(sys.argv[1]), Path(scratch)))
+        pairs = [pair for one in captures for pair in _reconstruct(folder, one, Path(scratch))]
+    if views:
+        _print("As delivered", pairs)
+        return
     for way in ("default", "--no-match", "--reference"):
         _print(f"As delivered, by {way}", [pair for pair in pairs if pair.name["way"] == way])
     held_out = []
@@ -103,23 +110,22 @@ def _print(title: str, pairs: Sequence[Pair]) -> None:
         print(over, *(f"{name} {mean:.4f}" for name, mean in zip(scores, means, strict=True)))
 
 
-def _reconstruct_pairs(folder: Path, scratch: Path) -> Iterator[Pair]:
-    panels = json.loads((folder / "corners.json").read_text())
+def _reconstruct(folder: Path, views: Sequence[str], scratch: Path) -> Iterator[Pair]:
+    """Calibrate on each chart that can be fitted, and reconstruct the others."""
+    labels = json.loads((folder / "corners.json").read_text())
+    panels = {chart: labels.get(f"{views[0]}_{chart}.jpg") for chart in _CHARTS}
+    photos = {chart: {view: folder / f"{view}_{chart}.jpg" for view in views} for chart in _CHARTS}
     model, cube = scratch / "model", scratch / "cube.npy"
-    for photo in sorted(panels):
-        sitting, _, fitted = Path(photo).stem.rpartition("_")
-        if fitted not in _FITTED:
-            continue
-        shot = api.Shot.of(folder / photo, folder / panels[photo][0]["reference"])
+    for fitted in _FITTED:
+        shot = api.Shot.of(photos[fitted], folder / panels[fitted][0]["reference"])
         api.calibrate(api.Plan([shot]), model, overwrite=True)
-        for chart in _CHARTS:
-            if chart == fitted or (other := f"{sitting}_{chart}.jpg") not in panels:
-                continue
-            for way, (options, scored) in _ways(panels[other], folder).items():
+        for chart in (chart for chart in _CHARTS if chart != fitted and panels[chart]):
+            ways = list(_ways(panels[chart], folder).items())
+            for way, (options, scored) in ways if len(views) == 1 else ways[:1]:
                 api.reconstruct_to_files(
-                    {cube: folder / other}, model, True, scale=_SCALE, **options
+                    {cube: photos[chart]}, model, True, scale=_SCALE, **options
                 )
-                name = {"sitting": sitting, "from": fitted, "to": chart, "way": way}
+                name = {"sitting": "+".join(views), "from": fitted, "to": chart, "way": way}
                 yield _read_pair(name, cube, scored, folder)
 
 

@@ -37,8 +37,13 @@ def main() -> None:
         photo = read_photograph(args.photo)
         rows = np.linspace(0, len(photo.pixels) - 1, _SAMPLED_ROWS).astype(int)
         started = time.perf_counter()
-        encode = model.preprocessing.for_array(photo.pixels).encode
-        direct = [model.forward(encode(photo.pixels[row] / photo.full_scale)) for row in rows]
+        (camera,) = (one.by_exposure(photo) for one in model.preprocessing.cameras.values())
+        assert camera.shading is not None
+        columns, direct = np.arange(float(photo.size[1])), []
+        for row in rows:
+            light = camera.shading.light(np.column_stack([columns, np.full_like(columns, row)]))
+            readings = camera.readings(photo.pixels[row] / photo.full_scale)
+            direct.append(model.forward(readings / light[:, None]))
         numpy = (time.perf_counter() - started) * len(photo.pixels) / len(rows)
         cube = spectral.open_image(str(out))
         assert cube.bands.centers == model.metadata.wavelengths

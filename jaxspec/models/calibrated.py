@@ -194,7 +194,9 @@ def fit_calibration(
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)
     # A photographed chart is never of the object's own materials, but a table may be.
     if share := 1.0 if cameras else selection.variety:
-        interval = interval.with_metamers(examples, share, bool(cameras), rendered)
+        # Several views drift apart, which takes all the room that one view's misfit leaves.
+        overstated = rendered and len(cameras) == 1
+        interval = interval.with_metamers(examples, share, bool(cameras), overstated)
     return Calibration(white, gamma, selection.members, interval, Gamut.fit(examples.x)), selection
 
 

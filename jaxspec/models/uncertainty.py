@@ -97,15 +97,18 @@ class Interval:
         return replace(unit, scale=covering_factor(errors / profile), profile=profile)
 
     def with_metamers(
-        self, examples: Examples, share: float, photographed: bool, rendered: bool
+        self, examples: Examples, share: float, photographed: bool, overstated: bool
     ) -> "Interval":
-        """Return this with a share, from 0 to 1, of the interval for materials at large."""
+        """Return this with a share, from 0 to 1, of the interval for materials at large.
+
+        ``overstated`` says that the examples' misfit is a rendering's; see `_RENDERED_METAMERS`.
+        """
         metamers = fit_posterior(examples)
         variances = metamers.band_variances()
         squares = (1 - share) * self.profile**2 + share * variances / variances.mean()
         squares += _EVEN_DRIFT * photographed
         profile, scale = np.sqrt(squares / squares.mean()), 1.0
-        if rendered:
+        if overstated:
             without_misfit = (metamer_variance(examples) / variances.mean()) ** 0.5
             scale = float(np.clip(without_misfit, _RENDERED_METAMERS, 1))
         return replace(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -69,16 +70,22 @@ class Posterior:
     ) -> tuple[Float[AnyArray, "samples bands"], Float[AnyArray, " samples"]]:
         """Return the mean spectrum, and the variance about it as a mean over the bands."""
         xp = x.__array_namespace__()
-        whitened = [x @ w.T - o[None] for w, o in zip(self.whitening, self.offsets, strict=True)]
-        logits = self.log_weights[None] - 0.5 * sum(z**2 for z in whitened)
+
+        def narrow(values: AnyArray) -> AnyArray:
+            # Compiled code is for many pixels, and nothing here needs float64.
+            return values.astype(np.float32) if isinstance(x, jax.Array) else values
+
+        pairs = zip(narrow(self.whitening), narrow(self.offsets), strict=True)
+        whitened = [narrow(x) @ rows.T - offsets[None] for rows, offsets in pairs]
+        logits = narrow(self.log_weights)[None] - 0.5 * sum(z**2 for z in whitened)
         shares = xp.exp(logits - logits.max(1, keepdims=True))
         shares = shares / shares.sum(1, keepdims=True)
-        mean, squares = shares @ self.means, (self.variances + self.means**2).mean(1)[None]
+        mean = shares @ narrow(self.means)
+        squares = narrow((self.variances + self.means**2).mean(1))[None]
         for z, gain in zip(whitened, self.gains, strict=True):
-            mean = mean + (shares * z) @ gain
-            squares = squares + z * (
-                2 * (gain * self.means).mean(1)[None] + z * (gain**2).mean(1)[None]
-            )
+            mean = mean + (shares * z) @ narrow(gain)
+            linear, square = narrow(np.mean([2 * gain * self.means, gain**2], 2))
+            squares = squares + z * (linear[None] + z * square[None])
         return mean, ((shares * squares).sum(1) - (mean**2).mean(1)).clip(0)
 
     def band_variances(self) -> Float[np.ndarray, " bands"]:
