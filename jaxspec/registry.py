@@ -68,7 +68,8 @@ class Entry:
     def check_prediction_comes_first(self) -> None:
         """Refuse the order of Keras and scikit-learn, which would be called the wrong way round."""
         first, second = [*self._parameters(), "", ""][:2]
-        if re.search("tru|target|label|^gt$|ref", first) or re.search("pred|output|hat", second):
+        is_truth = re.search(r"(^|_)(true|truths?|targets?|labels?|gt|ref|references?)($|_)", first)
+        if is_truth or re.search(r"(^|_)(pred[a-z]*|outputs?|y?hat)($|_)", second):
             raise InputError(
                 f"{self.name} takes ({first}, {second}), but is given the prediction first and the "
                 "truth second; exchange the two"

@@ -22,6 +22,8 @@ _RIDGE = 0.01
 _COLOUR_VARIANCE = 1e-6
 # As shares of the level.
 _MOVED_COLOURS, _MOVED_WHITE = 0.015, 0.15
+# What greys alone leave of a change of lamp, over `noise_scale`.
+_UNBALANCED_LAMP = 0.08
 _DARKEST_MATTE = 0.015
 
 
@@ -47,8 +49,11 @@ class Matcher:
         """Fit tones, shading and a matrix to a chart; or return None if its greys will not do."""
         expected = self._expected(camera, seen)
         matched = camera.by_charts(photo, [seen], expected)
-        if matched is None or expected is None:
-            return Match(matched) if matched else None
+        if matched is None:
+            return None
+        white_moved = _white_shift(camera, matched) > _MOVED_WHITE
+        if expected is None:
+            return Match(matched, _UNBALANCED_LAMP * white_moved, white_moved)
         if camera.shading and matched.shading and seen.chart.is_among(self.colours):
             # Its expected readings have any error of the calibration's own shading in them.
             covariance = matched.shading.covariance + camera.shading.covariance
@@ -62,7 +67,7 @@ class Matcher:
         assert camera.response is not None
         own = camera.response.noise.diagonal().mean()
         moved = np.mean((found @ balance - found) ** 2) > _MOVED_COLOURS**2 + 4 * max(own, variance)
-        another_lamp = bool(moved or _white_shift(camera, matched) > _MOVED_WHITE)
+        another_lamp = bool(moved) or white_moved
         excess = float(max(0, variance - own) ** 0.5)
         return Match(replace(matched, balance=balance), excess, another_lamp)
 
@@ -98,9 +103,12 @@ class Matcher:
 
 def _white_shift(calibrated: Camera, matched: Camera) -> float:
     """Return how unevenly the calibration reads the channels of a grey in another photograph."""
+    assert calibrated.tones is not None
     assert matched.tones is not None
-    grey = calibrated.readings(matched.tones.readings[matched.tones.mid_grey])
-    return float(np.ptp(np.log(grey.clip(1e-6) / matched.tones.levels[matched.tones.mid_grey])))
+    step = matched.tones.mid_grey
+    # The steps' readings have had the saturation taken out already.
+    grey = replace(calibrated.tones, saturation=1.0).linearize(matched.tones.readings[step])
+    return float(np.ptp(np.log(grey.clip(1e-6) / matched.tones.levels[step])))
 
 
 def _balance(

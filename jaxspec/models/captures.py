@@ -34,9 +34,10 @@ def as_taken(
         logger.info("%s: matched to the calibration by %s of %s", photo.name, used, seen.chart.name)
         if match.another_lamp:
             logger.warning(
-                "%s: its chart shows another lamp or white balance than the calibration's, "
-                "which is corrected; the interval allows for what is left",
+                "%s: it shows another lamp or white balance than the calibration's, "
+                "which is corrected by %s; the interval allows for what is left",
                 photo.name,
+                used,
             )
     elif camera.exposure and photo.exposure:
         camera = camera.by_exposure(photo)

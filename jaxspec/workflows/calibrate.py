@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.capture.camera import Camera
-from jaxspec.capture.observations import Observation, read_patches
+from jaxspec.capture.observations import Observation, read_patches, reference_spectra
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores
+from jaxspec.inference import predict_charts
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import TableHints
 from jaxspec.io.tables.scales import guess_full_scale
@@ -29,7 +30,6 @@ from jaxspec.runs.atomic import atomic_files
 from jaxspec.runs.records import METADATA
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows.chart_patches import checked_table, hashes, observe_or_show, unclipped
-from jaxspec.workflows.evaluate_calibration import score_charts
 
 logger = logging.getLogger(__name__)
 
@@ -151,12 +151,15 @@ def _check(model: CalibratedModel, checks: list[Observation]) -> dict[str, Sampl
     """Score the second chart as ``reconstruct`` would deliver it, and with ``--no-match``."""
     if not checks:
         return {}
-    scores, notes = score_charts(model, checks, match=True)
-    results = {MATCHED if notes["greys_matched"] else UNMATCHED: scores}
+    prediction, notes = predict_charts(model, checks, match=True)
+    results = {MATCHED if notes["greys_matched"] else UNMATCHED: prediction}
     if notes["greys_matched"]:
         with suppress(InputError):  # Another exposure, say, which only its greys can correct.
-            results[UNMATCHED] = score_charts(model, checks, match=False)[0]
-    return {way: one.rows(unclipped(checks)) for way, one in results.items()}
+            results[UNMATCHED] = predict_charts(model, checks, match=False)[0]
+    truth, sound = reference_spectra(checks, model.info.wavelengths), unclipped(checks)
+    return {
+        way: SampleScores.of(one, model.info, truth).rows(sound) for way, one in results.items()
+    }
 
 
 def _widening(scores: SampleScores, way: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from jaxspec.capture.observations import Observation, reference_spectra, shared_
 from jaxspec.capture.plan import Plan
 from jaxspec.errors import InputError
 from jaxspec.evaluation.samples import SampleScores
-from jaxspec.inference import Notes, predict_charts, predict_table
+from jaxspec.inference import predict_charts, predict_table
 from jaxspec.io.tables.pairing import TwoTables, read_pairs
 from jaxspec.io.tables.reading import Readings, TableHints
 from jaxspec.models.base import Model
-from jaxspec.models.ensemble import member_names
+from jaxspec.models.ensemble import describe_mean, member_names
+from jaxspec.models.prediction import average
 from jaxspec.models.store import Models, load_model
 from jaxspec.spectra.containers import Pairs
 from jaxspec.workflows import chart_patches
@@ -89,23 +91,19 @@ def evaluate_calibration(
         True
     """
     model, hints = load_model(model, encoding), TableHints(white, condition)
-    members = member_names(model)
-    models = [model, *members.values()]
     if isinstance(data, Plan):
         charts = _observe(model, data, hints)
         hashes = chart_patches.hashes(charts)
         seen = [one for one in model.members if one.was_fitted_to(hashes, None)]
-        results = [score_charts(one, charts, match) for one in models]
+        truth = reference_spectra(charts, model.info.wavelengths)
+        predict = partial(predict_charts, charts=charts, match=match)
         kept, same_chart = chart_patches.unclipped(charts), _knows_a_chart(model, charts)
     else:
         pairs = read_pairs(chart_patches.checked_table(data), hints)
         channels = {camera: pairs.channels_of(camera) for camera in pairs.readings}
         table = Readings(pairs.spectra.names, pairs.readings, channels)
         truth = pairs.spectra.resample(shared_bands([pairs.spectra], model.info.wavelengths))
-        results = []
-        for one in models:
-            prediction, notes = predict_table(one, table, full_scale)
-            results.append((SampleScores.of(prediction, one.info, truth), notes))
+        predict = partial(predict_table, table=table, full_scale=full_scale)
         hashes = chart_patches.hashes(pairs)
         seen = [
             one
@@ -118,27 +116,24 @@ def evaluate_calibration(
             f"{seen[0].name} was fitted to this very data, or to part of it; give another, or pass "
             "--allow-seen"
         )
-    (scores, notes), *alone = results
+    predictions, notes = zip(*map(predict, model.members), strict=True)
+    scores = SampleScores.of(average(predictions), model.info, truth)
+    matches = [one["greys_matched"] for one in notes if "greys_matched" in one]
+    intervals = [one.get("interval") for one in notes]
+    members = zip(member_names(model).items(), predictions, strict=False)
     return CalibrationScores(
         scores=scores.rows(kept),
         clipped=list(scores.truth.rows(~kept).names),
         with_clipped=scores,
-        matched=notes.get("greys_matched", False),
-        interval=notes.get("interval"),
+        matched=bool(matches) and all(matches),
+        interval=describe_mean(intervals) if all(intervals) else None,
         seen=bool(seen),
         same_chart=same_chart,
         simulated=model.info.synthetic,
-        members={name: one.rows(kept) for name, (one, _) in zip(members, alone, strict=True)},
+        members={
+            name: SampleScores.of(own, one.info, truth).rows(kept) for (name, one), own in members
+        },
     )
-
-
-def score_charts(
-    model: Model, charts: Sequence[Observation], match: bool
-) -> tuple[SampleScores, Notes]:
-    """Score every patch of some charts, the clipped ones too."""
-    prediction, notes = predict_charts(model, charts, match)
-    truth = reference_spectra(charts, model.info.wavelengths)
-    return SampleScores.of(prediction, model.info, truth), notes
 
 
 def _observe(model: Model, plan: Plan, hints: TableHints) -> list[Observation]:

@@ -26,6 +26,11 @@ def config(**changes):
     return load_config("configs/munsell.py", {"repeats": "3", "data.duplicates": "0"} | changes)
 
 
+def test_the_prior_is_not_scored_on_the_chips_that_it_learnt():
+    with pytest.raises(InputError, match="fitted to the Munsell chips"):
+        load_data(load_config("configs/munsell.py", {"methods": "prior"}))
+
+
 def test_each_repeat_learns_from_its_own_training_samples(tmp_path):
     results = grid(config(methods="wiener"), tmp_path, PAIRS)
     assert results.repeat.tolist() == [0, 1, 2]

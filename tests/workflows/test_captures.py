@@ -94,6 +94,7 @@ def test_another_lamp_is_corrected_by_all_of_a_charts_patches(measured, scene, s
     errors = [colour_error(cube.values[OBJECT], scene[OBJECT]) for cube in (by_all, by_greys)]
     assert errors[0] < 0.6 * errors[1]
     assert warned(by_all, "another lamp")
+    assert warned(by_greys, "another lamp")
 
 
 def test_a_cameras_saturation_setting_is_undone(studio, tmp_path):

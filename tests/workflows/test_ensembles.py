@@ -43,7 +43,7 @@ def test_calibrations_are_scored_alone_and_together(calibrations, studio):
     mean = np.mean(
         [evaluate_calibration(folder, second).scores.predicted for folder in calibrations], 0
     )
-    assert both.to_json()["rmse"] == pytest.approx(rmse(mean, both.scores.truth.values), rel=1e-3)
+    assert both.to_json()["rmse"] == pytest.approx(rmse(mean, both.scores.truth.values))
     assert list(both.to_json()["members"]) == list(map(str, calibrations))
 
 

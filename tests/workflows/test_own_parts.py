@@ -148,6 +148,7 @@ def test_a_network_that_needs_even_sides(scene_folder, tmp_path, rng):
 def test_the_truth_cannot_come_first():
     with pytest.raises(api.InputError, match="exchange the two"):
         api.register_loss("keras")(lambda y_true, y_pred: 0)
+    api.register_loss("in-order")(lambda reflectance, what_was_measured: 0)
 
 
 def test_an_entry_point_supplies_the_code(scene_folder, tmp_path, monkeypatch):
