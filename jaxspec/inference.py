@@ -1,6 +1,5 @@
 """Photographs, tables and charts through any model: preprocess, predict, and average."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,12 +28,9 @@ from jaxspec.models.views import Landmarks
 _STRIP_PIXELS = 2**20
 # The width of a patch's sampled area in the cube that is scored, unless the model is spatial.
 _SCORED_PATCH_PIXELS = 10
-_MOSTLY = 0.5
 
 Notes = dict[str, Any]
 """What kind of estimate a result is, as docs/formats.md lists for ``NAME.json``."""
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -191,8 +187,6 @@ def _summarised(strips: Iterator[Prediction], notes: Notes) -> Iterator[Predicti
     means = {name: total / pixels for name, total in sums.items()}
     width = means.pop("uncertainty", None)
     notes.update(masked=means, expected_rmse=width and RMSE_PER_HALF_WIDTH * width)
-    if (outside := means.get("outside_gamut", 0)) > _MOSTLY:
-        logger.warning("%.0f %% of the pixels are outside the calibration's colours", 100 * outside)
 
 
 def _patch_medians(model: Model, chart: Observation, match: bool) -> tuple[Prediction, Notes]:

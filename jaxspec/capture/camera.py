@@ -134,7 +134,7 @@ class Camera:
             return replace(self, tones=tones, shading=shading)
         other = "" if len(self.channels) == 3 else ", or are not grey to every channel"
         logger.warning(
-            "%s: some greys seem shaded or covered%s, so none is used", photo.name, other
+            "%s: some greys seem shaded, covered or clipped%s, so none is used", photo.name, other
         )
         return None
 
@@ -176,9 +176,11 @@ class Camera:
         saturation = self.tones.saturation if self.tones else 1.0
         if shapes is not None:
             is_open = self.tones is None and self.channels == RGB and not plain.are_linear
-            unknown = Shading.unknown(photo.size, self.flat is not None)
+            # The chart is heard even against a flat field, which may be of another light.
+            unknown = Shading.unknown(photo.size, flat=False)
             if found := fit_lighting(patches, shapes, unknown, None if is_open else saturation):
-                return found
+                tones, shading = found
+                return tones, shading.confirming_flat_field() if self.flat else shading
         readings, clipped, colours, centres = patches
         shading = replace(self._shading_in(photo), centre=centres.mean(0))
         return fit_tones(

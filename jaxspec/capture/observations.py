@@ -18,6 +18,7 @@ from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.io.tables.reading import TableHints, read_table
 from jaxspec.regression.readings import FEWEST_COLOURS, estimate_gamma
 from jaxspec.regression.response import Response, fit_response
+from jaxspec.spectra.colorimetry import shows_colour
 from jaxspec.spectra.containers import Pairs, Spectra, Wavelengths
 
 # A clipped reading is a lower bound, but the tones that make it linear are least sure there.
@@ -97,7 +98,8 @@ def _read_with(
         panels = [one for one in observations if one.photos[name] is photo]
         shapes = spectral_shapes(reference_spectra(panels, spectra.wavelengths))
         lit = None
-        if index == 0 or camera.tones is not None:
+        # Spectra beyond the visible do not say which patches are grey.
+        if shows_colour(spectra.wavelengths) and (index == 0 or camera.tones is not None):
             lit = camera.by_charts(photo, [one.detections[name] for one in panels], shapes)
         lit = lit or camera.by_exposure(photo)
         camera = lit if index == 0 else camera

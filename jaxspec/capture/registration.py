@@ -34,29 +34,33 @@ class Registration(NamedTuple):
 
 def register(first: Photograph, other: Photograph) -> Registration:
     """Align two photographs by the details that they share."""
-    sift = cv2.SIFT.create(8000, contrastThreshold=0.02, enable_precise_upscale=True)
     (small, into_first), (other_small, into_other) = (preview(p, _PREVIEW) for p in (first, other))
+    source, target = _matches(small, other_small)
+    if len(source) >= _FEWEST_MATCHES:
+        matrix, agreeing = cv2.findHomography(source, target, cv2.RANSAC, _TOLERANCE)
+        kept = np.zeros(len(source), bool) if matrix is None else agreeing.ravel() > 0
+        # Many details that all match one agree on a map that collapses the image.
+        if len(np.unique(target[kept].round(), axis=0)) >= max(_FEWEST_MATCHES, 0.15 * len(kept)):
+            return Registration.through(
+                transform(np.linalg.inv(into_first), source[kept]),
+                transform(np.linalg.inv(into_other), target[kept]),
+            )
+    raise InputError(
+        f"{other.name} cannot be aligned with {first.name}: too few details match. "
+        "They must show the same flat object; if they are aligned already, pass --aligned"
+    )
+
+
+def _matches(first: np.ndarray, other: np.ndarray) -> Float[np.ndarray, "2 matches 2"]:
+    """Return the pixels (x, y) of like details in two previews."""
+    sift = cv2.SIFT.create(8000, contrastThreshold=0.02, enable_precise_upscale=True)
     (points, features), (other_points, other_features) = (
-        sift.detectAndCompute(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY), None)
-        for one in (small, other_small)
+        sift.detectAndCompute(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY), None) for one in (first, other)
     )
-    matrix: np.ndarray | None = None
-    agreeing: np.ndarray = np.zeros(0)
-    if min(len(points), len(other_points)) >= _FEWEST_MATCHES:
-        nearest = cv2.BFMatcher().knnMatch(features, other_features, k=2)
-        # Lowe's test: a match counts only if it is clearly the best.
-        matches = [best for best, second in nearest if best.distance < 0.75 * second.distance]
-        if len(matches) >= _FEWEST_MATCHES:
-            source = np.array([points[match.queryIdx].pt for match in matches])
-            target = np.array([other_points[match.trainIdx].pt for match in matches])
-            matrix, agreeing = cv2.findHomography(source, target, cv2.RANSAC, _TOLERANCE)
-    if matrix is None or agreeing.sum() < max(_FEWEST_MATCHES, 0.2 * len(agreeing)):
-        raise InputError(
-            f"{other.name} cannot be aligned with {first.name}: too few details match. "
-            "They must show the same flat object; if they are aligned already, pass --aligned"
-        )
-    kept = agreeing.ravel() > 0
-    return Registration.through(
-        transform(np.linalg.inv(into_first), source[kept]),
-        transform(np.linalg.inv(into_other), target[kept]),
-    )
+    if min(len(points), len(other_points)) < _FEWEST_MATCHES:
+        return np.zeros((2, 0, 2))
+    nearest = cv2.BFMatcher().knnMatch(features, other_features, k=2)
+    # Lowe's test: a match counts only if it is clearly the best.
+    matches = [best for best, second in nearest if best.distance < 0.75 * second.distance]
+    pairs = [(points[one.queryIdx].pt, other_points[one.trainIdx].pt) for one in matches]
+    return np.array(pairs).reshape(-1, 2, 2).swapaxes(0, 1).copy()

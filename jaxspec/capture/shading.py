@@ -11,6 +11,8 @@ _LIKELY, _LIKELY_WHEN_FLAT = 0.5, 0.1
 _CARRIED = 0.7
 # In the light's logarithm. A small chart may lie in a shadow's edge, which does not go on for ever.
 _LARGEST_CHANGE = 0.6
+# Of the most light in a frame over the least.
+_EVEN = 1.1
 
 _Points = Float[np.ndarray, "*points 2"]
 
@@ -55,6 +57,19 @@ class Shading:
         """Return the least and the most light in the frame."""
         light = self.light(self._lattice(0))
         return float(light.min()), float(light.max())
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the light hardly differs over the frame."""
+        least, most = self.extremes()
+        return most < _EVEN * least
+
+    def confirming_flat_field(self) -> "Shading":
+        """Return this with no more doubt than a flat field leaves, unless it contradicts one."""
+        if not self.is_even:
+            return self
+        precision = np.linalg.inv(self.covariance) + np.eye(3) / _LIKELY_WHEN_FLAT**2
+        return replace(self, covariance=np.linalg.inv(precision))
 
     def carried_to(self, size: tuple[int, int], flat: bool) -> "Shading":
         """Return what this says of another photograph, which shows no chart."""

@@ -24,7 +24,8 @@ def format_findings(findings: Findings) -> str:
         lines += [_table(title, checks), f"The interval is scaled by {', '.join(factors)}."]
     if findings.clipped:
         lines.append(f"clipped, so fitted by their sound channels: {', '.join(findings.clipped)}")
-    lines.append(_table("cross-validated on its own samples", findings.cross_validation))
+    methods = sorted(findings.cross_validation.items(), key=lambda row: row[1].mean["rmse"])
+    lines.append(_table("cross-validated on its own samples", dict(methods)))
     if outliers := findings.cross_validation[findings.method].outliers():
         lines.append(f"far off, so perhaps covered, shiny or misnamed: {', '.join(outliers[:10])}")
     if findings.method not in findings.weights:
@@ -36,9 +37,10 @@ def format_findings(findings: Findings) -> str:
 def format_check(result: CalibrationScores) -> str:
     """Return the mean scores."""
     whose = "ensemble, " if result.members else ""
-    rows = {f"{whose}{len(result.scores.truth.names)} samples": result.scores, **result.members}
+    rows = {f"{whose}{len(result.scores.truth.names)} samples": result.scores}
     if result.clipped:
         rows["with the clipped ones"] = result.with_clipped
+    rows |= result.members
     lines = [f"clipped, and left out: {', '.join(result.clipped)}"] if result.clipped else []
     lines.append(_table("greys matched" if result.matched else "as read", rows))
     if result.interval:
@@ -54,7 +56,7 @@ def format_check(result: CalibrationScores) -> str:
 
 
 def _table(title: str, rows: Mapping[str, SampleScores]) -> str:
-    means = sorted(((name, one.mean) for name, one in rows.items()), key=lambda row: row[1]["rmse"])
+    means = [(name, one.mean) for name, one in rows.items()]
     lights = next(iter(rows.values())).lights
     table = [
         [

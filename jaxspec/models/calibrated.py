@@ -194,9 +194,7 @@ def fit_calibration(
     interval = Interval.fit(examples, selection.held_out[method], selection.folds)
     # A photographed chart is never of the object's own materials, but a table may be.
     if share := 1.0 if cameras else selection.variety:
-        # Several views drift apart, which takes all the room that one view's misfit leaves.
-        overstated = rendered and len(cameras) == 1
-        interval = interval.with_metamers(examples, share, bool(cameras), overstated)
+        interval = interval.with_metamers(examples, share, len(cameras), rendered)
     return Calibration(white, gamma, selection.members, interval, Gamut.fit(examples.x)), selection
 
 

@@ -1,6 +1,7 @@
 """How one view of an object was taken: what can be corrected, and what is left in doubt."""
 
 import logging
+import math
 
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.charts import Detection
@@ -10,11 +11,9 @@ from jaxspec.io.photographs import Photograph
 from jaxspec.models.drift import GLOSSY_CHART, GREYS, NO_GREYS, Capture
 from jaxspec.models.uncertainty import DEVIATIONS
 
-# As levels: for files that state no exposure, and for one that has lost what its calibration's
-# stated, and so has been through other software. That is half a stop.
-_UNSTATED_EXPOSURE, _LOST_EXPOSURE = 0.05, 0.41
-# Of the most light in a frame over the least.
-_UNEVEN_LIGHT = 1.1
+# As levels. Where no file states an exposure, it is one step of a camera's dial, a third of a stop.
+# A file that has lost what its calibration's stated has been through other software: half a stop.
+_UNSTATED_EXPOSURE, _LOST_EXPOSURE = 0.26, 0.41
 
 logger = logging.getLogger(__name__)
 
@@ -62,16 +61,20 @@ def usual_capture(camera: Camera, greys: bool) -> Capture:
     shading = camera.shading or Shading.unknown((2, 3), flat)
     shading = shading if greys else shading.carried_to(shading.size, flat)
     doubt = DEVIATIONS * shading.usual_variance() ** 0.5
+    if not (greys or camera.exposure):
+        doubt = math.hypot(doubt, _UNSTATED_EXPOSURE)
     return Capture(camera.is_linear, GREYS if greys else NO_GREYS, flat, doubt)
 
 
 def _warn_if_uneven(camera: Camera, photo: Photograph) -> None:
-    least, most = camera.shading.extremes() if camera.shading else (1, 1)
-    if most > _UNEVEN_LIGHT * least:
+    if camera.shading and not camera.shading.is_even:
+        least, most = camera.shading.extremes()
         logger.warning(
-            "%s: by %s chart, the light falls by %.0f %% over the frame, which is corrected; "
-            "a flat field would be surer",
+            "%s: by %s chart, the light falls by %.0f %% over the frame, which is corrected; %s",
             photo.name,
             "the calibration's" if camera.balance is None else "its",
             100 * (1 - least / most),
+            "the flat field may be of another light"
+            if camera.flat
+            else "a flat field would be surer",
         )

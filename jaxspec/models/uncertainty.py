@@ -18,9 +18,9 @@ DEVIATIONS = 1.645
 RMSE_PER_HALF_WIDTH = 0.53
 """A sample's usual RMSE, over the `uncertainty` of an interval that holds `COVERAGE`."""
 
-# A few vivid patches make most of a rendering's misfit, which normal errors then overstate.
-# The interval shrinks by this, but never to less than the metamers alone would need.
-_RENDERED_METAMERS = 0.6
+# A few vivid patches make most of a rendering's misfit, which normal errors then overstate. So the
+# interval shrinks to this, for one view and for several, but never below what metamers alone need.
+_RENDERED_SCALES = (0.6, 0.75)
 # Between photographs the level drifts alike at every band, by about this share of the variance.
 _EVEN_DRIFT = 0.6
 # Errors grow as the root of a spectrum's mean plus this.
@@ -97,20 +97,20 @@ class Interval:
         return replace(unit, scale=covering_factor(errors / profile), profile=profile)
 
     def with_metamers(
-        self, examples: Examples, share: float, photographed: bool, overstated: bool
+        self, examples: Examples, share: float, views: int, rendered: bool
     ) -> "Interval":
         """Return this with a share, from 0 to 1, of the interval for materials at large.
 
-        ``overstated`` says that the examples' misfit is a rendering's; see `_RENDERED_METAMERS`.
+        ``views`` counts the cameras that photographed the examples, and is 0 for a table.
         """
         metamers = fit_posterior(examples)
         variances = metamers.band_variances()
         squares = (1 - share) * self.profile**2 + share * variances / variances.mean()
-        squares += _EVEN_DRIFT * photographed
+        squares += _EVEN_DRIFT if views else 0
         profile, scale = np.sqrt(squares / squares.mean()), 1.0
-        if overstated:
+        if rendered:
             without_misfit = (metamer_variance(examples) / variances.mean()) ** 0.5
-            scale = float(np.clip(without_misfit, _RENDERED_METAMERS, 1))
+            scale = float(np.clip(without_misfit, _RENDERED_SCALES[views > 1], 1))
         return replace(
             self, profile=profile, metamers=metamers, metamer_share=share, metamer_scale=scale
         )

@@ -37,6 +37,8 @@ def align(
     found = dict.fromkeys(photos, Registration(np.eye(3)))
     for name in (name for name in photos if name != first):
         photo, base = photos[name], photos[first]
+        if np.array_equal(photo.pixels, base.pixels):
+            raise InputError(f"{photo.name} is given for both {first} and {name}; each has its own")
         if options.aligned and photo.size != base.size:
             raise InputError(
                 f"{photo.name} and {base.name} differ in size, so they are not --aligned"
@@ -59,7 +61,10 @@ def align(
 def shared_patches(seen: Mapping[str, Detection | None]) -> Landmarks:
     """Return the patches of a chart, if every view shows the same."""
     found = {name: one for name, one in seen.items() if one is not None}
-    is_shared = len(found) == len(seen) and len({one.chart.name for one in found.values()}) == 1
+    charts = dict.fromkeys(one.chart.name for one in found.values())
+    if len(charts) > 1:
+        logger.warning("the views may be of different objects: they show %s", " and ".join(charts))
+    is_shared = len(found) == len(seen) and len(charts) == 1
     return {name: one.centres for name, one in found.items()} if is_shared else {}
 
 

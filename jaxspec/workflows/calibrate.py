@@ -123,7 +123,10 @@ def calibrate(
     findings = Findings(
         method=method,
         weights={name: weight for name, (weight, _) in calibration.regressors.items()},
-        expected_rmse=model.expected_errors(),
+        # A chart's vivid colours can be harder than the prior expects, as for a grey camera.
+        expected_rmse={
+            way: max(x, held_out[method].mean["rmse"]) for way, x in model.expected_errors().items()
+        },
         cross_validation=held_out,
         checks=checked,
         widening=metadata.widening,

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from jaxspec.io.cubes import writing
 from jaxspec.io.cubes.formats import FORMATS
 from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.models.base import Model
-from jaxspec.models.prediction import concatenate
+from jaxspec.models.prediction import Prediction, concatenate
 from jaxspec.models.store import Models, load_model
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import UNNAMED_CAMERA, Cube, Wavelengths, describe_bands
@@ -28,6 +28,8 @@ from jaxspec.workflows import provenance
 Image = str | Path | Shaped[np.ndarray, "..."]
 Images = Image | Mapping[str, Image]
 """A file, or height x width x channels of integers or floats in 0..1; or one for each camera."""
+
+_MOSTLY = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -164,7 +166,13 @@ def _started(
         cube = predict_photographs(model, _read(images), settings)
         source = [provenance.of_image(image, camera) for camera, image in _named(images).items()]
         cube.notes.update(shared, source=source, warnings=warnings)
-        yield cube
+        yield replace(cube, strips=_strips_then_warning(cube))
+
+
+def _strips_then_warning(cube: LazyCube) -> Iterator[Prediction]:
+    yield from cube.strips
+    if (outside := cube.notes["masked"].get("outside_gamut", 0)) > _MOSTLY:
+        logger.warning("%.0f %% of the pixels are outside the calibration's colours", 100 * outside)
 
 
 def _write(cube: LazyCube, wavelengths: Wavelengths, out: Path) -> None:

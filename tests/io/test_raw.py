@@ -24,6 +24,11 @@ def test_saturation_below_the_stated_white_counts_as_clipping(saturation, noise,
     assert clipped.tolist() == [[False, False, False], [True, True, False]]
 
 
+def test_a_ceiling_that_differs_a_little_between_columns_is_found(rng, tmp_path):
+    photo = shoot(tmp_path / "a.dng", 1.2, rng.normal(0.6, 0.0015, (320, 1)), 0.01)
+    np.testing.assert_allclose(photo.saturates_at[:2], 0.6, atol=0.002)
+
+
 @pytest.mark.parametrize("noise", [0, 0.004, 0.01])
 def test_a_light_patch_is_no_saturation(noise, tmp_path):
     assert shoot(tmp_path / "a.dng", 0.85, 1, noise).saturates_at == (1, 1, 1)

@@ -11,6 +11,7 @@ from jaxspec.regression.readings import Examples, linearization
 from jaxspec.runs.configs import load_config
 from jaxspec.spectra.containers import Pairs, Spectra
 from jaxspec.study.cells import Cell
+from jaxspec.study.data import load_data
 from jaxspec.study.splits import draw_split
 from jaxspec.workflows.grid import grid, plan_grid
 from jaxspec.workflows.reconstruct import reconstruct

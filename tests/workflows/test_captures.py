@@ -138,6 +138,28 @@ def test_swapped_views_are_refused_and_the_registration_is_recorded(studio, tmp_
     assert 0 < api.reconstruct({"a": a, "b": b}, model).notes["registration_error"]["b"] < 1
     with pytest.raises(InputError, match=r"swapped.*--view a=\S*painting.jpg --view b=\S*p.png"):
         api.reconstruct({"a": b, "b": a}, model)
+    with pytest.raises(InputError, match="given for both a and b"):
+        api.reconstruct({"a": a, "b": a}, model)
+
+
+def test_a_flat_field_of_another_light_is_overruled_by_the_chart(scene, studio, tmp_path):
+    pixels = photograph(scene, exposure=np.linspace(0.8, 0.55, 600)[:, None, None])
+    photo = save_photo(tmp_path / "a.png", pixels)
+    card = save_photo(tmp_path / "card.png", photograph(np.full_like(scene, 0.8)))
+    model = calibrate(photo, studio, tmp_path / "m", flats={"camera": card}).model
+    cube = api.reconstruct(photo, model)
+    assert cube.values[-50:].mean() == pytest.approx(scene[-50:].mean(), rel=0.04)
+    assert warned(cube, "the flat field may be of another light")
+
+
+def test_a_photograph_is_never_under_another_lamp_than_itself(real_data, tmp_path):
+    photo, reference = (
+        real_data / "charts" / x for x in ("d5600_a_classic.jpg", "reference_classic.csv")
+    )
+    model = api.calibrate(api.Plan([api.Shot.of(photo, reference)]), tmp_path, "wiener").model
+    cube = api.reconstruct(photo, model, scale=0.02)
+    assert cube.notes["greys_matched"]
+    assert not warned(cube, "another lamp")
 
 
 def test_a_darker_file_without_exif_says_so_and_its_interval_holds(studio, tmp_path):
