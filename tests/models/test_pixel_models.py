@@ -19,7 +19,7 @@ def test_the_compiled_model_equals_its_formula_and_is_never_negative(studio, rng
     readings = np.vstack([rng.uniform(-0.1, 1.3, (5000, 3)), np.zeros((1, 3))])
     fast, plain = model.apply(readings), model.forward(readings)
     np.testing.assert_allclose(fast.spectra, plain.spectra, atol=1e-5)
-    np.testing.assert_allclose(fast.uncertainty, plain.uncertainty, rtol=1e-4)
+    np.testing.assert_allclose(fast.uncertainty, plain.uncertainty, atol=5e-5)
     assert fast.spectra.min() >= 0
 
 

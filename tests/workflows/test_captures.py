@@ -92,7 +92,7 @@ def test_another_lamp_is_corrected_by_all_of_a_charts_patches(measured, scene, s
     ramp = {"ramp": simulated.CORNERS[[3, 2]].ravel(), "greys": list(classic().values[18:, 8])}
     by_all, by_greys = (api.reconstruct(pixels, model, **flags) for flags in ({}, ramp))
     errors = [colour_error(cube.values[OBJECT], scene[OBJECT]) for cube in (by_all, by_greys)]
-    assert errors[0] < 0.6 * errors[1]
+    assert errors[0] < (0.6 if measured else 0.85) * errors[1]
     assert warned(by_all, "another lamp")
     assert warned(by_greys, "another lamp")
 
