@@ -1,5 +1,6 @@
 """Spectra, pairs and readings from a table in any of the formats."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.errors import InputError
-from jaxspec.io import limits
+from jaxspec.io import images, limits
 from jaxspec.io.tables import cgats, conditions, delimited, layout, scales
 from jaxspec.io.tables.cells import Cells
 from jaxspec.io.tables.table import Table
@@ -18,7 +19,9 @@ from jaxspec.spectra.containers import Pairs, Spectra
 _WORKBOOKS, _CXF = (".xlsx", ".xlsm"), (".cxf", ".mxf", ".xml")
 _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 _TEXTS = (".csv", ".tsv", ".txt", ".cgats", ".it8", ".ti3", ".cie", ".sp")
-SUFFIXES = (*_TEXTS, *_WORKBOOKS, *_CXF, *_OTHER_WORKBOOKS)
+_JCAMP = (".jdx", ".dx", ".jcamp", ".jcm")
+_OF_INSTRUMENTS = (".qtx", ".sed", ".sig", ".ttt", ".trt", ".tit", ".tat", ".asc", ".spdx", *_JCAMP)
+SUFFIXES = (*_TEXTS, *_OF_INSTRUMENTS, ".sli", *_WORKBOOKS, *_CXF, *_OTHER_WORKBOOKS)
 """By which a command knows a table from an image. Text is read under any name."""
 
 # Beside spectra, these are what a printer was sent, or are computed from the spectra.
@@ -41,6 +44,26 @@ class TableHints(NamedTuple):
 
     white: float | None = None
     condition: str | None = None
+
+
+def is_table(path: Path) -> bool:
+    """Say whether a path is a table, an ENVI spectral library, or a folder of tables."""
+    if path.is_dir():
+        # A folder of bands or of scenes may have a note or a list beside its images.
+        files = [one for one in path.iterdir() if not one.name.startswith(".")]
+        others = (*images.SUFFIXES, ".npy", ".npz", ".mat", ".hdr", ".h5", ".nc")
+        suffixes = {one.suffix.lower() for one in files}
+        has_folders = any(one.is_dir() for one in files)
+        return not (has_folders or suffixes & set(others)) and bool(suffixes & set(SUFFIXES))
+    return path.suffix.lower() in SUFFIXES or _is_library(path)
+
+
+def _is_library(path: Path) -> bool:
+    if path.suffix.lower() != ".hdr" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(limits.HEADER_BYTES)
+    return bool(re.search(rb"(?im)^\s*file type\s*=\s*ENVI Spectral Library", header))
 
 
 def read_table(path: str | Path, white: float | None = None, condition: str | None = None) -> Pairs:
