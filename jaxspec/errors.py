@@ -22,6 +22,10 @@ class DivergedError(JaxspecError, FloatingPointError):
 class PreemptedError(BaseException):
     """A scheduler's signal ended the work. Like Ctrl-C, it is no fault for a library to catch."""
 
+    def __init__(self, outcome: str = "", out_of_time: bool = False) -> None:
+        super().__init__(outcome)
+        self.out_of_time = out_of_time
+
 
 @contextmanager
 def prefix_errors(subject: object) -> Iterator[None]:

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # One shard of a grid in each task of a Slurm array. They share the workdir, and resume.
+# At its time limit a task requeues itself.
 #
 #   sbatch --array=0-63 launch/grid.sbatch --config configs/munsell.py:paper --workdir runs/paper
 #   SHARDS=64 sbatch --array=5,17 launch/grid.sbatch ...    only some of the 64
@@ -9,6 +10,7 @@
 #SBATCH --cpus-per-task=2
 #SBATCH --mem=4G
 #SBATCH --time=12:00:00
+#SBATCH --signal=B:USR1@60
 #SBATCH --requeue
 #SBATCH --open-mode=append
 set -euo pipefail

@@ -9,7 +9,7 @@
 #SBATCH --job-name=jaxspec-sweep
 #SBATCH --cpus-per-task=2
 #SBATCH --time=24:00:00
-#SBATCH --signal=B:TERM@300
+#SBATCH --signal=B:USR1@300
 #SBATCH --requeue
 #SBATCH --open-mode=append
 set -euo pipefail
@@ -49,10 +49,18 @@ if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
     exec "${line[@]}"
 fi
 
+# Slurm warns only this shell of the time limit. The run that is told of it requeues the job.
+take_turn() {
+    [[ -n ${SLURM_JOB_ID:-} ]] || { "${line[@]}"; return; }
+    "${line[@]}" &
+    trap 'kill -USR1 $!; wait $! || true; exit 143' USR1
+    wait $!
+}
+
 failed=0
 for ((index = 0; index < count; index++)); do
     compose "$index"
-    "${line[@]}" && continue
+    take_turn && continue
     status=$?
     # Ctrl-C and preemption end the whole sweep.
     ((status != 130 && status != 143)) || exit "$status"

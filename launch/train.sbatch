@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Trains one network on several nodes, with one process on each that uses all its GPUs. It resumes.
+# Trains one network on several nodes, with one process on each that uses all its GPUs. It resumes,
+# and at its time limit it saves and requeues itself.
 #
 #   sbatch --nodes=2 --gpus-per-node=4 launch/train.sbatch \
 #       --config configs/drnda.py:paper --data DIR --workdir runs/paper
@@ -9,7 +10,7 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=8
 #SBATCH --time=24:00:00
-#SBATCH --signal=TERM@300
+#SBATCH --signal=USR1@300
 #SBATCH --requeue
 #SBATCH --open-mode=append
 set -euo pipefail

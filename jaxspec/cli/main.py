@@ -17,7 +17,7 @@ from tqdm import tqdm
 from jaxspec.cli.parser import parse
 from jaxspec.errors import JaxspecError, PreemptedError
 from jaxspec.runs.atomic import FULL_DISK
-from jaxspec.runs.preemption import handling
+from jaxspec.runs.preemption import SCHEDULERS, handling, requeue, stop_for
 from jaxspec.runs.user_code import import_code, located
 
 
@@ -29,6 +29,11 @@ class _AboveProgressBar(logging.Handler):
 
 _HANDLER = _AboveProgressBar()
 _NOISY = ("absl", "asyncio", "concurrent.futures")
+_LONG_COMMANDS = ("train", "grid")
+_DEVICE_IS_FULL = (
+    "the device is out of memory; stop other programs on it, or lower --config.microbatch for "
+    "train and --tile for an image"
+)
 
 
 def console(start: Sequence[str] = ()) -> NoReturn:
@@ -56,16 +61,19 @@ def main(argv: Sequence[str]) -> int:
     logger.addHandler(_HANDLER)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    outcome = "nothing is half-written"
+    outcome, resumes = "nothing is half-written", False
     try:
         args = parse(argv)
-        outcome = "the same command resumes" if args.command in ("train", "grid") else outcome
-        with handling([signal.SIGTERM], _terminate):
+        if resumes := args.command in _LONG_COMMANDS:
+            outcome = "the same command resumes"
+        with handling(SCHEDULERS, _terminate):
             _run(args)
     except KeyboardInterrupt as error:
         return _fail(f"interrupted; {str(error) or outcome}", 130)
     except PreemptedError as error:
-        return _fail(f"told to stop; {str(error) or outcome}", 143)
+        _fail(f"told to stop; {str(error) or outcome}", 143)
+        # Last, since Slurm ends a job as it requeues it.
+        return _fail("requeued", 143) if error.out_of_time and resumes and requeue() else 143
     except JaxspecError as error:
         return _fail(str(error), 1)
     except MemoryError as error:
@@ -76,6 +84,8 @@ def main(argv: Sequence[str]) -> int:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _fail(f"{cause}; make room ({outcome})" if error.errno in FULL_DISK else cause, 1)
     except Exception as error:
+        if "RESOURCE_EXHAUSTED" in str(error):
+            return _fail(_DEVICE_IS_FULL, 1)
         if not (place := located(error)):
             raise
         return _fail(place, 1)
@@ -83,6 +93,9 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _run(args: Namespace) -> None:
+    if args.command not in _LONG_COMMANDS:
+        # JAX would take three quarters of a GPU, on which a run may be training.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Imported late, so that --help and a wrong flag are answered without loading JAX.
     from jaxspec.runs.devices import tune_process
 
@@ -101,7 +114,7 @@ def _ignore_all_but_signals(unraisable: Any) -> None:
 
 def _terminate(number: int, frame: object) -> None:
     """Unwind, so that temporary files are removed, where Python would just end."""
-    raise PreemptedError
+    raise stop_for([number])
 
 
 def _fail(message: str, status: int) -> int:

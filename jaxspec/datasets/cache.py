@@ -19,6 +19,7 @@ from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.io.cubes.reading import Hints
 from jaxspec.runs.atomic import atomic_path, write_json
+from jaxspec.runs.caches import Lease
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import Cube, Wavelengths, default_channels, wavelength_range
 from jaxspec.spectra.recipes import PAIRED, SIMULATED, Simulator, readings
@@ -47,8 +48,9 @@ def load_scenes(sources: Sequence[Source], preparation: Preparation, cache: Path
     """
     settings = [_REVISION, preparation.wavelengths, preparation.white]
     entries = [cache / _digest([settings, source.cube_stamp()]) for source in sources]
-    missing = [s for s, e in zip(sources, entries, strict=True) if not _is_cached(e / "cube")]
-    _check_free_disk(cache, missing)
+    lease = Lease(cache, entries)
+    missing = [s for s, e in zip(sources, entries, strict=True) if not (e / "cube.npy").exists()]
+    _make_room(cache, missing, lease)
     scenes, faults, simulators = [], [], {}
 
     def simulator(wavelengths: Wavelengths) -> Simulator:
@@ -59,11 +61,12 @@ def load_scenes(sources: Sequence[Source], preparation: Preparation, cache: Path
     with progress("reading scenes", len(sources)) as report:
         for done, (source, entry) in enumerate(zip(sources, entries, strict=True), 1):
             try:
-                scenes.append(_load(source, entry, preparation, simulator))
+                scenes.append(_load(source, entry, preparation, simulator, lease))
             except InputError as error:
                 faults.append(str(error))
             report(done)
     refuse_all(faults)
+    lease.prune()
     return scenes
 
 
@@ -72,6 +75,7 @@ def _load(
     entry: Path,
     preparation: Preparation,
     simulator: Callable[[Wavelengths], Simulator],
+    lease: Lease,
 ) -> Scene:
     """Keep the cube once, and beside it each image that is asked for."""
 
@@ -107,7 +111,8 @@ def _load(
         encoding=PAIRED if paired else SIMULATED,
         cube_hash=notes["hash"],
         rgb_hash=image_notes["hash"],
-        open=lambda: (rgb.map(), Cube(cube.map(), wavelengths)),
+        # The scene holds the lease, so that its files stay for as long as it does.
+        open=lambda _=lease: (rgb.map(), Cube(cube.map(), wavelengths)),
         peak=notes["peak"],
         rgb_peak=image_notes["peak"],
         fingerprint=notes["fingerprint"],
@@ -122,13 +127,13 @@ def _digest(identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
-def _check_free_disk(cache: Path, sources: Sequence[Source]) -> None:
+def _make_room(cache: Path, sources: Sequence[Source], lease: Lease) -> None:
     needed = 0
     for source in sources:
         # Decoding will report it, with all the others.
         with suppress(InputError):
             needed += source.bytes_needed()
-    cache.mkdir(parents=True, exist_ok=True)
+    lease.prune(needed)
     if needed > (free := shutil.disk_usage(cache).free):
         raise InputError(
             f"the scene cache needs {needed / 1e6:,.0f} MB but {cache} has {free / 1e6:,.0f} MB "
@@ -156,18 +161,15 @@ class _Stored(NamedTuple):
         return np.ndarray(self.shape, self.dtype, mapped, self.offset)
 
 
-def _is_cached(stem: Path) -> bool:
-    return stem.with_suffix(".npy").exists() and stem.with_suffix(".json").exists()
-
-
 def _cached(
     stem: Path, make: Callable[[], tuple[np.ndarray, dict[str, Any]]]
 ) -> tuple[_Stored, dict[str, Any]]:
     """Return an array and the notes on it, with its hash and peak, making them if need be."""
     array, notes_file = stem.with_suffix(".npy"), stem.with_suffix(".json")
-    if not _is_cached(stem):
-        values, notes = make()
-        with atomic_path(array) as temporary:
-            np.save(temporary, np.ascontiguousarray(values))
-        write_json(notes_file, notes | {"hash": content_hash(values), "peak": float(values.max())})
+    with suppress(FileNotFoundError, EOFError, ValueError):  # One is absent, or cut short.
+        return _Stored.of(array), json.loads(notes_file.read_bytes())
+    values, notes = make()
+    with atomic_path(array) as temporary:
+        np.save(temporary, np.ascontiguousarray(values))
+    write_json(notes_file, notes | {"hash": content_hash(values), "peak": float(values.max())})
     return _Stored.of(array), json.loads(notes_file.read_bytes())

@@ -5,8 +5,7 @@ A folder is JSON beside Orbax arrays. It names registered parts, and opening it 
 
 import copy
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from jaxspec.models.restoring import restore
 from jaxspec.models.runs import Run, RunMetadata
 from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.runs import checkpoints
-from jaxspec.runs.atomic import write_json
+from jaxspec.runs.atomic import expect_unchanged, finish_interrupted, write_json
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
 from jaxspec.runs.workdir import REPORT
 
@@ -124,8 +123,8 @@ def read_run_weights(folder: Path) -> tuple[RunMetadata, Trees]:
     metadata = None if holds_grid(folder) else _read_run_metadata(folder)
     if metadata is None:
         raise InputError(f"{folder} is not a model from train")
-    with _best_checkpoint(folder) as (saved, step, _):
-        return metadata, saved.load(step, saved.stored(step, MODEL_TREES))
+    saved, step, _ = _best_checkpoint(folder)
+    return metadata, saved.load(step, saved.stored(step, MODEL_TREES))
 
 
 def save_calibration(folder: Path, model: CalibratedModel) -> None:
@@ -148,6 +147,8 @@ def check_calibration_target(out: Path, overwrite: bool) -> None:
     """Refuse a folder in which `save_calibration` would replace anything unasked."""
     if out.is_file():
         raise InputError(f"{out} is a file; give --out the name of a folder")
+    finish_interrupted(out / METADATA)
+    expect_unchanged(out / METADATA)
     if (out / METADATA).exists():
         if _read(out)[0] != "calibration":
             raise InputError(f"{out} holds a trained network; choose another --out")
@@ -195,23 +196,19 @@ def _open_run(folder: Path, record: dict[str, Any]) -> Model:
     metadata = _run_metadata(folder, record)
     with prefix_errors(folder):
         untrained = untrained_model(metadata)
-    with _best_checkpoint(folder) as (saved, step, latest):
-        model = restore(untrained, saved, step, metadata)
+    saved, step, latest = _best_checkpoint(folder)
+    model = restore(untrained, saved, step, metadata)
     model.run = Run(folder, metadata, step, latest)
     return model
 
 
-@contextmanager
-def _best_checkpoint(folder: Path) -> Iterator[tuple[checkpoints.Checkpoints, int, int]]:
-    """Yield the checkpoints, the best step or else the latest, and the latest."""
-    unsaved = UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
-    if not (folder / checkpoints.FOLDER).is_dir():
-        raise unsaved
-    with checkpoints.open_checkpoints(folder, writer=False) as saved:
-        latest, best = saved.latest(), saved.best()
-        if latest is None:
-            raise unsaved
-        yield saved, best[0] if best else latest, latest
+def _best_checkpoint(folder: Path) -> tuple[checkpoints.Checkpoints, int, int]:
+    """Return the checkpoints, the best step or else the latest, and the latest."""
+    saved = checkpoints.Checkpoints(folder)
+    latest, best = saved.latest(), saved.best()
+    if latest is None:
+        raise UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
+    return saved, best[0] if best else latest, latest
 
 
 def _open_calibration(folder: Path, record: dict[str, Any]) -> Model:
@@ -257,6 +254,7 @@ def _write(folder: Path, kind: str, record: dict[str, Any]) -> None:
 def _read(folder: Path) -> tuple[str, dict[str, Any]]:
     """Return a folder's kind, and the rest of its metadata in today's format."""
     path = folder / METADATA
+    finish_interrupted(path)
     if not path.is_file():
         cause = f"it has no {METADATA}" if folder.exists() else "it does not exist"
         raise InputError(f"{folder} is not a model folder: {cause}")

@@ -5,11 +5,11 @@ import gc
 import os
 import platform
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import jax
-import platformdirs
+
+from jaxspec.runs.caches import cache_root, tend_programs
 
 ONE_CORE_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner"
@@ -48,11 +48,6 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-def cache_root() -> Path:
-    """Return ``$JAXSPEC_CACHE``, or else the user's cache folder."""
-    return Path(os.environ.get("JAXSPEC_CACHE") or platformdirs.user_cache_dir("jaxspec"))
-
-
 def tune_process() -> None:
     """Make cores devices, keep compiled programs on disk, and manage memory with less work.
 
@@ -68,7 +63,8 @@ def tune_process() -> None:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(core_count(), _MOST_CPU_DEVICES))
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+        tend_programs(programs := cache_root() / "compiled")
+        jax.config.update("jax_compilation_cache_dir", str(programs))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     # Importing and tracing make millions of objects that live on, which each collection would scan.
     gc.set_threshold(100_000)

@@ -40,6 +40,11 @@ def total(value: float) -> float:
     return float(multihost_utils.process_allgather(np.float32(value)).sum())
 
 
+def wait_for_all() -> None:
+    """Return once every process has come here."""
+    total(0)
+
+
 @contextmanager
 def by_the_leader(manager: AbstractContextManager[Any]) -> Iterator[Any]:
     """Enter a context in the leader alone. The others wait until it has, and get None."""

@@ -66,7 +66,7 @@ def claim_workdir(
     lock = path / f"{_LOCK}-{shard[0]}-of-{shard[1]}"
     with ExitStack() as held:
         with one_at_a_time(path):
-            others = [other for other in path.glob(f"{_LOCK}-*") if _is_held(other)]
+            others = [other for other in path.glob(f"{_LOCK}-*") if is_held(other)]
             if lock in others or any(not other.name.endswith(f"-{shard[1]}") for other in others):
                 raise InputError(f"another run is using {path}; wait, or use another --workdir")
             held.enter_context(FileLock(lock))
@@ -124,7 +124,8 @@ def _identity(config: Mapping[str, Any], data: Mapping[str, str]) -> dict[str, A
     return {"config": json.loads(json.dumps(config)), "data": dict(data)}
 
 
-def _is_held(lock: Path) -> bool:
+def is_held(lock: Path) -> bool:
+    """Say whether a living process holds a lock file."""
     try:
         with FileLock(lock, blocking=False):
             return False

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -17,12 +16,12 @@ import numpy as np
 
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.datasets.scenes import Scene
-from jaxspec.errors import DivergedError, PreemptedError
+from jaxspec.errors import DivergedError
 from jaxspec.evaluation.scenes import Scoring, score_scenes
 from jaxspec.models.trained import MODEL_TREES, TrainedModel
 from jaxspec.runs import processes
-from jaxspec.runs.checkpoints import Checkpoints, open_checkpoints
-from jaxspec.runs.preemption import preemption_notice
+from jaxspec.runs.checkpoints import Checkpoints
+from jaxspec.runs.preemption import preemption_notice, stop_for
 from jaxspec.runs.progress import progress
 from jaxspec.training.learners import Learner
 from jaxspec.training.metric_writer import open_metric_writer
@@ -48,22 +47,23 @@ def train_model(
     if tiled := Scoring().tiled([model], valid):
         side = max(tiled.values())
         logger.info("%d validation scenes go through in tiles of %d", len(tiled), side)
-    with open_checkpoints(workdir, writer=True) as checkpoints:
-        start = checkpoints.latest() or 0
-        if start:
-            logger.info("resuming after step %d of %d", start, model.metadata.steps)
-            learner = learner._replace(state=checkpoints.load(start, learner.state))
-        try:
-            if start < model.metadata.steps:
-                _take_steps(model, learner, start, sampler, valid, workdir, checkpoints)
-        except DivergedError as error:
-            kept = checkpoints.latest()
-            outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"
-            raise DivergedError(
-                f"training stopped: {error}, and {outcome}. "
-                "Try a lower --config.optimizer.learning_rate in another workdir"
-            ) from None
-        best = checkpoints.best()
+    checkpoints = Checkpoints(workdir)
+    checkpoints.set_damaged_aside()
+    start = checkpoints.latest() or 0
+    if start:
+        logger.info("resuming after step %d of %d", start, model.metadata.steps)
+        learner = learner._replace(state=checkpoints.load(start, learner.state))
+    try:
+        if start < model.metadata.steps:
+            _take_steps(model, learner, start, sampler, valid, workdir, checkpoints)
+    except DivergedError as error:
+        kept = checkpoints.latest()
+        outcome = f"the checkpoint of step {kept} is kept" if kept else "nothing was saved"
+        raise DivergedError(
+            f"training stopped: {error}, and {outcome}. "
+            "Try a lower --config.optimizer.learning_rate in another workdir"
+        ) from None
+    best = checkpoints.best()
     assert best is not None, "the last step is always validated"
     return best
 
@@ -114,8 +114,10 @@ def _take_steps(
                 _save(checkpoints, step, state | _probe(model, state), metrics.get("valid_mrae"))
                 saved_at = time.monotonic()
             if preempted and step < steps:
-                stop = KeyboardInterrupt if signal.SIGINT in signals else PreemptedError
-                raise stop(f"step {step} is saved, and the same command resumes")
+                raise stop_for(signals, f"step {step} is saved, and the same command resumes")
+    # The run is whole, but a script or a sweep must still stop.
+    if processes.total(bool(signals)):
+        raise stop_for(signals, "the last step is saved, and the run is finished")
 
 
 def _prefetch(batch_at: Callable[[int], Any], steps: range) -> Generator[Any]:

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from tensorboardX.event_file_writer import EventsWriter
@@ -23,7 +24,7 @@ MetricWriter = Callable[[int, dict[str, float]], None]
 def open_metric_writer(workdir: Path, resumed_step: int, synthetic: bool) -> Iterator[MetricWriter]:
     """Continue the records after ``resumed_step``. Later ones belong to work that was lost."""
     path = workdir / LINES
-    kept = [line + "\n" for line in _lines(path) if json.loads(line)["step"] <= resumed_step]
+    kept = [json.dumps(one) + "\n" for one in _records(path) if one["step"] <= resumed_step]
     with atomic_path(path) as temporary:
         temporary.write_text("".join(kept), encoding="utf-8")
 
@@ -47,9 +48,13 @@ def open_metric_writer(workdir: Path, resumed_step: int, synthetic: bool) -> Ite
 
 def read_metrics(workdir: Path) -> pd.DataFrame:
     """Return a run's records, a row a step. A model folder that has none gives an empty table."""
-    return pd.DataFrame([json.loads(line) for line in _lines(workdir / LINES)])
+    return pd.DataFrame(_records(workdir / LINES))
 
 
-def _lines(path: Path) -> list[str]:
-    # What follows the last newline is empty, or a line that a kill cut short.
-    return path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+def _records(path: Path) -> list[dict[str, Any]]:
+    records = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError, TypeError, KeyError):  # A kill or a full disk has torn it.
+            record = json.loads(line)
+            records.append(record | {"step": int(record["step"])})
+    return records

@@ -13,8 +13,7 @@ from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints
 from jaxspec.runs.records import flatten
-
-_CURE = "use another --workdir, or pass --overwrite to discard that run"
+from jaxspec.runs.workdir import START_AGAIN
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,8 @@ def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMet
     saved = store.read_run_metadata(workdir)
     if saved is None:
         return wanted
-    reached = _latest_step(workdir)
+    stored = checkpoints.Checkpoints(workdir)
+    reached = max(stored.sound_steps(), default=None)
     if not reached:
         if saved.init and not wanted.init:
             raise InputError(f"{workdir} has saved nothing yet; give it its --init again")
@@ -32,21 +32,20 @@ def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMet
     if wanted.init and wanted.init["hash"] != (saved.init or {}).get("hash"):
         start = f"other weights, of {saved.init['name']}" if saved.init else "random weights"
         raise InputError(
-            f"{workdir} holds a run that started from {start}; omit --init to resume it, or {_CURE}"
+            f"{workdir} holds a run that started from {start}; omit --init to resume it, or {START_AGAIN}"
         )
     if wanted.steps < saved.steps:
         raise InputError(
             f"{workdir} holds a run with other settings: steps was {saved.steps} and is now "
-            f"{wanted.steps}, but may only grow; {_CURE}"
+            f"{wanted.steps}, but may only grow; {START_AGAIN}"
         )
     if wanted.microbatch != saved.microbatch:
         raise InputError(
             f"{workdir} holds a run with other settings: microbatch was {saved.microbatch}, which "
-            f"with BatchNorm or Dropout changes the result; {_CURE}"
+            f"with BatchNorm or Dropout changes the result; {START_AGAIN}"
         )
     if "network" in saved.parts and _same_network(saved, wanted):
-        with checkpoints.open_checkpoints(workdir, writer=False) as stored:
-            restore(model, stored, reached, saved)
+        restore(model, stored, reached, saved)
     extension = [[reached, saved.steps]] if wanted.steps > saved.steps else []
     return replace(
         wanted,
@@ -71,13 +70,6 @@ def added_keys(wanted: RunMetadata, workdir: Path) -> list[str]:
     if saved is None or saved.parts == wanted.parts:
         return []
     return list(set(flatten(wanted.config)) - set(flatten(saved.config)))
-
-
-def _latest_step(workdir: Path) -> int | None:
-    if not (workdir / checkpoints.FOLDER).is_dir():
-        return None
-    with checkpoints.open_checkpoints(workdir, writer=False) as saved:
-        return saved.latest()
 
 
 def _code_history(saved: RunMetadata, wanted: RunMetadata) -> dict[str, dict[str, Any]]:

@@ -133,8 +133,6 @@ def calibrate(
         clipped=list(pairs.spectra.rows(~sound).names),
     )
     model.name = str(out)
-    # Again, since another command may have written there meanwhile.
-    store.check_calibration_target(out, overwrite)
     with atomic_files(out, last=METADATA) as temporary:
         store.save_calibration(temporary, model)
         write_report(temporary, findings, [*charts, *checks])

@@ -1,6 +1,5 @@
 """What a cube records of how it was made. Files are named without their folders."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import numpy as np
 from jaxspec.capture.options import Options
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.models.base import Model
+from jaxspec.runs.checksums import sha256
 
 
 def of_model(model: Model, options: Options) -> dict[str, Any]:
@@ -66,5 +66,4 @@ class _Recorder(logging.Handler):
 
 
 def _of_file(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        return {"name": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    return {"name": path.name, "sha256": sha256(path)}

@@ -19,7 +19,7 @@ from jaxspec.errors import InputError
 from jaxspec.models.base import Model
 from jaxspec.models.runs import RunMetadata
 from jaxspec.registry import DATASETS
-from jaxspec.runs.devices import cache_root
+from jaxspec.runs.caches import cache_root
 from jaxspec.spectra.containers import Wavelengths, describe_bands, same_bands
 from jaxspec.spectra.recipes import CLEAN, PAIRED, SIMULATED, Simulator
 from jaxspec.training.defaults import scene_config

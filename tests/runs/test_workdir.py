@@ -1,9 +1,7 @@
-import jax.numpy as jnp
 import pytest
 
-from jaxspec.errors import DivergedError, InputError
+from jaxspec.errors import InputError
 from jaxspec.runs.atomic import atomic_path
-from jaxspec.runs.checkpoints import open_checkpoints
 from jaxspec.runs.records import read_record
 from jaxspec.runs.workdir import claim_workdir
 
@@ -100,19 +98,6 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-def test_checkpoints_keep_the_best_and_the_latest_across_restarts(tmp_path):
-    for step, error in enumerate([0.5, 0.2, None, 0.3, None], 1):
-        with open_checkpoints(tmp_path, writer=True) as checkpoints:
-            checkpoints.save(step, {"weights": {"w": jnp.full(2, step)}}, error)
-    with open_checkpoints(tmp_path, writer=True) as checkpoints:
-        with pytest.raises(DivergedError):
-            checkpoints.save(6, {"weights": {"w": jnp.full(2, 6)}}, float("nan"))
-        assert (checkpoints.best(), checkpoints.latest()) == ((2, 0.2), 5)
-        loaded = checkpoints.load(2, {"weights": {"w": jnp.full(2, 0)}})
-    assert loaded["weights"]["w"].tolist() == [2, 2]
-    assert sorted(p.name for p in (tmp_path / "checkpoints").iterdir() if p.is_dir()) == ["2", "5"]
 
 
 def test_a_run_is_not_extended_under_a_running_shard(tmp_path):

@@ -1,0 +1,39 @@
+"""A folder's SHA256SUMS, as ``sha256sum`` writes and checks it."""
+
+import hashlib
+from collections.abc import Collection
+from pathlib import Path
+
+_FILE = "SHA256SUMS"
+
+
+def write_checksums(folder: Path) -> None:
+    """List the hash of every file in a folder."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    lines = [f"{sha256(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
+    (folder / _FILE).write_bytes("".join(lines).encode())
+
+
+def has_checksums(folder: Path) -> bool:
+    """Say whether `write_checksums` was there."""
+    return (folder / _FILE).is_file()
+
+
+def is_unchanged(folder: Path, parts: Collection[str] | None = None) -> bool:
+    """Say whether the listed files are as they were. Of subfolders, only ``parts`` may count."""
+    if not has_checksums(folder):
+        return True
+    lines = (folder / _FILE).read_text(encoding="utf-8", errors="replace").splitlines()
+    for digest, _, name in (line.partition("  ") for line in lines):
+        part, slash, _ = name.partition("/")
+        if parts is not None and slash and part not in parts:
+            continue
+        if not (folder / name).is_file() or sha256(folder / name) != digest:
+            return False
+    return bool(lines)
+
+
+def sha256(path: Path) -> str:
+    """Return the hash of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
