@@ -81,7 +81,15 @@ class Chart:
 
 
 def in_grid_order(reference: Spectra) -> Spectra:
-    """Sort patches that are named A1, A2, ..., unless they already follow rows or columns."""
+    """Sort patches that are named A1, A2, ..., unless they already follow rows or columns.
+
+    Numbered patches are sorted only if they are in the order of text: 1, 10, 11, ..., 2, 20.
+    """
+    numbered = [re.fullmatch(r"(\D*)(\d{1,9})", name) for name in reference.names]
+    numbers = [int(match[2]) for match in numbered if match]
+    is_series = all(numbered) and len({match[1] for match in numbered if match}) == 1
+    if is_series and list(reference.names) == sorted(reference.names):
+        return reference.rows(np.argsort(numbers, kind="stable"))
     matches = [re.fullmatch(r"([A-Z])[ :_-]?(\d+)", name.upper()) for name in reference.names]
     places = [(match[1], int(match[2])) for match in matches if match]
     full = sorted(product(*({place[axis] for place in places} for axis in (0, 1))))

@@ -1,10 +1,11 @@
 """A camera's measured sensitivities."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,6 +20,7 @@ SUFFIXES = (".json", ".npz", *reading.SUFFIXES)
 
 _SHORTEST_NM = 100
 _EDGE_NM = 1e-6
+_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 
 
 class _Curves(NamedTuple):
@@ -43,7 +45,7 @@ def load_camera(name: str | Path) -> Spectra:
 
 
 def read_camera(path: Path) -> Spectra:
-    """Return the curves in rawtoaces' JSON, NTIRE's npz, or a table."""
+    """Return the curves in rawtoaces' or DCamProf's JSON, NTIRE's npz, or a table."""
     read = {".json": _read_json, ".npz": _read_npz}.get(path.suffix.lower(), _read_table)
     values, wavelengths, names = read(path)
     order = np.argsort(wavelengths)
@@ -90,13 +92,29 @@ def _joined(cameras: Sequence[Spectra]) -> Spectra:
 
 def _read_json(path: Path) -> _Curves:
     try:
-        content = json.loads(path.read_bytes())["spectral_data"]
+        # DCamProf allows comments.
+        content = json.loads(_COMMENT.sub(rb"\1", path.read_bytes()))
+        if "ssf_bands" in content:
+            return _of_dcamprof(content)
+        content = content["spectral_data"]
         names = [name.upper() for name in content["index"]["main"]]
         rows = content["data"]["main"]
         values = np.array(list(rows.values()), float).reshape(len(rows), len(names))
         return _Curves(values.T, np.array(list(rows), float), names)
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(f"{path} is not a camera's curves in rawtoaces' JSON format") from None
+        raise InputError(
+            f"{path} is not a camera's curves in rawtoaces' JSON format, or in DCamProf's"
+        ) from None
+
+
+def _of_dcamprof(content: dict[str, Any]) -> _Curves:
+    values = np.array([content[f"{name}_ssf"] for name in ("red", "green", "blue")], float)
+    bands = np.array(content["ssf_bands"], float)
+    if len(bands) == 3 and bands[2] < bands[1]:  # The first, the last and the step.
+        if not np.isclose(bands[0] + bands[2] * (values.shape[1] - 1), bands[1]):
+            raise ValueError
+        bands = np.linspace(bands[0], bands[1], values.shape[1])
+    return _Curves(values, bands.reshape(values.shape[1]), RGB)
 
 
 def _read_npz(path: Path) -> _Curves:

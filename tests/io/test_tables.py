@@ -76,7 +76,6 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
         ("", "no spectra"),
         ("id,R,G,B\na,200,210,220\n", "no spectra"),
         (CLEAN + "Total,290,111,102,0.6,0.7,1.15\n", "line 4: 'Total' seems to sum up"),
-        (CLEAN.replace("grey", "grün").encode("cp1252"), "line 3: the name .* is not UTF-8"),
         (CLEAN + "Std.Dev.,1,1,1,0.1,0.1,0.1\n", "seems to sum up"),
         (CLEAN.replace("0.25", "-999"), "line 3: a value far below 0"),
         ("nm,Abs\n400,0.1\n500,0.2\n600,0.3\n", "export reflectance instead"),
@@ -88,7 +87,7 @@ def test_ordinary_ways_of_saving_give_the_same_pairs(tmp_path, text):
         (TURNED.replace("0.25", "nan"), "column 3, line 7: 'nan'"),
         (TURNED + "7OO,0.1,0.2\n", "line 8: .* '7OO' is not a wavelength"),
         ("nm,a\n400,0,1\n500,0,2\n600,0,3\n", "line 1: 2 cells where most have 3"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (bytes(range(256)), "not a text table"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(tmp_path, text, message):

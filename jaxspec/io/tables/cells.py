@@ -30,6 +30,8 @@ class Cells:
     """The measurement condition, such as M0, if the file states it."""
     white: float | None = None
     """The value that stands for 1, if the format states it."""
+    light: bool = False
+    """Whether the format states that the values are a light's power."""
 
 
 def gather(place: object, numbered: Iterable[tuple[int, Sequence[str]]]) -> Rows:
@@ -50,6 +52,11 @@ def gather(place: object, numbered: Iterable[tuple[int, Sequence[str]]]) -> Rows
 def cell(row: Sequence[str], column: int) -> str:
     """Return a cell, which is empty beyond the row's end."""
     return row[column] if column < len(row) else ""
+
+
+def title_texts(rows: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    """Return the cells of some title lines, and each line as a whole."""
+    return tuple(text for row in rows for text in [*row, " ".join(row)])
 
 
 def number(text: str) -> float | None:

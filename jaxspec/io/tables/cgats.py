@@ -39,8 +39,11 @@ def read(path: Path, text: str) -> list[Cells]:
         said = " ".join(v for k, v in block.keywords.items() if "MEASUREMENT" in k or "FILTER" in k)
         condition = found[0] if (found := _CONDITION.search(said)) else ""
         cells = gather(path, {0: header, **rows}.items())
-        white, name = _white(block, single_spectra), f"{condition} table {index}".strip()
-        tables.append(Cells(str(path), cells, name=name, condition=condition, white=white))
+        light, name = _is_light(block, single_spectra), f"{condition} table {index}".strip()
+        white = 1.0 if light else _white(block)
+        tables.append(
+            Cells(str(path), cells, name=name, condition=condition, white=white, light=light)
+        )
     return tables
 
 
@@ -181,11 +184,13 @@ def _mark_readings(header: list[str], rows: Rows, keywords: Mapping[str, str]) -
                     row[column] = digits(value / 100)
 
 
-def _white(block: _Block, single_spectra: bool) -> float | None:
-    fields = [name.upper() for name in block.fields]
+def _is_light(block: _Block, single_spectra: bool) -> bool:
     kind, device = (block.keywords.get(key, "").upper() for key in ("MEAS_TYPE", "DEVICE_CLASS"))
-    if device == "DISPLAY" or (single_spectra and kind not in ("REFLECTIVE", "TRANSMISSIVE")):
-        return 1.0  # A light's power has no white, and stays as it is.
+    return device == "DISPLAY" or (single_spectra and kind not in ("REFLECTIVE", "TRANSMISSIVE"))
+
+
+def _white(block: _Block) -> float | None:
+    fields, device = [name.upper() for name in block.fields], block.keywords.get("DEVICE_CLASS")
     if (norm := number(block.keywords.get("SPECTRAL_NORM", ""))) and norm > 1e-30:
         return norm
     of_argyll = "SPECTRAL_BANDS" in block.keywords or device

@@ -1,8 +1,8 @@
-"""Choosing among the sheets or the measurement conditions in one file."""
+"""Choosing among the sheets, the measurement conditions or the columns in one file."""
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from jaxspec.errors import InputError
@@ -23,6 +23,8 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
     """Return the samples of the condition that is ``wanted``, or of the only one."""
     if wanted == EVERY and len(tables) == 1:
         return tables[0]
+    if len(tables) == 1 and tables[0].turned and wanted in tables[0].row_places:
+        return tables[0].take([tables[0].row_places.index(wanted)])
     choices = {}
     for table in tables:
         for condition, part in _split(table).items():
@@ -40,13 +42,23 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
     if wanted:
         raise InputError(f"{path} has no one condition or sheet {wanted!r}; it has {listed}")
     every = f", or {EVERY}" * (len(tables) == 1)
+    things = "columns that could be meant" if tables[0].choices else "conditions or sheets"
     raise InputError(
-        f"{path} holds several conditions or sheets; give --condition one of {listed}{every} (for "
-        "grid, --config.data.condition; for a lamp or a camera, first convert the file)"
+        f"{path} holds several {things}; give --condition one of {listed}{every} (for grid, "
+        "--config.data.condition; for a lamp or a camera, first convert the file)"
     )
 
 
+def _parts(table: Table, values: Sequence[str]) -> dict[str, Table]:
+    indices: dict[str, list[int]] = defaultdict(list)
+    for index, value in enumerate(values):
+        indices[value].append(index)
+    return {value: table.take(chosen) for value, chosen in indices.items()}
+
+
 def _split(table: Table) -> dict[str, Table]:
+    if table.choices:
+        return _parts(table, table.choices)
     for column in sorted(table.labels, key=lambda column: column in table.name_columns):
         filled = table if all(row[column] for row in table.rows) else table.filled_down(column)
         values = _conditions_in(filled, column)
@@ -55,10 +67,7 @@ def _split(table: Table) -> dict[str, Table]:
             is_all = [text.upper() for text in filled.texts(column)] == values
             rest = table.without(column) if is_all else table
             rest = rest.filled_down(rest.name_columns[0]) if rest.name_columns else rest
-            return {
-                one: rest.take([index for index, value in enumerate(values) if value == one])
-                for one in dict.fromkeys(values)
-            }
+            return _parts(rest, values)
     return {"": table}
 
 

@@ -105,5 +105,6 @@ def _cells(path: Path, group: list[tuple[int, str, Any, Any]]) -> Cells:
     found = _CONDITION.search(f"{device and device.device_illumination} {way.id} {geometry}")
     condition = found[0] if found else ""
     name = way.id if condition in way.id else f"{condition} {way.id}"
-    white = 1.0 if isinstance(first, cxf3.EmissiveSpectrum) else None
-    return Cells(str(path), cells, "object", name=name, condition=condition, white=white)
+    light = isinstance(first, cxf3.EmissiveSpectrum)
+    white = 1.0 if light else None
+    return Cells(str(path), cells, "object", "", name, condition, white, light)

@@ -15,7 +15,7 @@ _BAND = re.compile(
 )
 _SHORTEST_NM, _LONGEST_NM, _BRIGHTNESS_NM = 100, 10_000, 457
 _WAVELENGTH = re.compile(
-    r"\W*(?:wave[ _]?l.*|wl\b.*|lambda.*|\u03bb.*|(?:spectral_)?nm\W*|.*[\[(]nm[\])])",
+    r"\W*(?:wave[ _]?l.*|wave|wvl|wl\b.*|lambda.*|\u03bb.*|(?:spectral_)?nm\W*|.*[\[(]nm[\])])",
     re.IGNORECASE,
 )
 _NAME = re.compile(

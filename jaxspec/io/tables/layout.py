@@ -1,12 +1,13 @@
 """Where the table is among a file's cells, and whether its samples are rows or columns."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables import headings
+from jaxspec.io.tables import headings, reshaping
 from jaxspec.io.tables.cells import Cells, cell, number
 from jaxspec.io.tables.orientations import samples_in_columns, samples_in_rows
 from jaxspec.io.tables.quantities import only_spectra
@@ -20,6 +21,10 @@ _MOST_TITLE_ROWS = 1000
 # A row of units, or a faulty sample, may come before the first numbers.
 _ROWS_BELOW = 3
 _SURELY_VISIBLE_NM = (500, 600)
+# A field spectrometer's detectors meet in the infrared, and overlap by less than this.
+_INFRARED_NM, _MOST_OVERLAP_NM = 700, 100
+
+logger = logging.getLogger(__name__)
 
 
 class _Run(NamedTuple):
@@ -34,6 +39,28 @@ class _Run(NamedTuple):
 def find_spectra(cells: Cells) -> Table | None:
     """Return the table of spectra, with any readings, if there is one."""
     cells = _without_row_numbers(cells)
+    if table := _find_in_nm(cells):
+        return table
+    rewritten = reshaping.in_nanometres(cells)
+    return _find_in_nm(rewritten) if rewritten else None
+
+
+def find_readings(cells: Cells) -> Table | None:
+    """Return the table of readings, with any spectra, if there is one."""
+    header = _camera_line(cells)
+    lines = [line for line, row in cells.rows.items() if headings.channel(row[0])]
+    down = [cells.rows[line][0] for line in lines]
+    # A chart's patches may be called red, green and blue, so plain letters count for more.
+    if header is not None and (_has_letters(cells.rows[header]) or not _has_letters(down)):
+        return samples_in_rows(cells, header)
+    if _has_rgb(down) or (lines and _has_channels_down(cells, lines[0])):
+        return samples_in_columns(cells, 0, lines)
+    return None
+
+
+def _find_in_nm(cells: Cells) -> Table | None:
+    if table := reshaping.side_by_side(cells) or reshaping.long_form(cells):
+        return table
     header = _first_line(cells, _has_bands)
     # Under a camera's headings, readings such as 400, 410 and 420 are no wavelengths.
     if (of_camera := _camera_line(cells, before=header)) is not None:
@@ -48,20 +75,8 @@ def find_spectra(cells: Cells) -> Table | None:
         return samples_in_rows(cells, header)
     if run is None:
         return None
-    return only_spectra(samples_in_columns(cells, run.column, _finest(cells, run).lines))
-
-
-def find_readings(cells: Cells) -> Table | None:
-    """Return the table of readings, with any spectra, if there is one."""
-    header = _camera_line(cells)
-    lines = [line for line, row in cells.rows.items() if headings.channel(row[0])]
-    down = [cells.rows[line][0] for line in lines]
-    # A chart's patches may be called red, green and blue, so plain letters count for more.
-    if header is not None and (_has_letters(cells.rows[header]) or not _has_letters(down)):
-        return samples_in_rows(cells, header)
-    if _has_rgb(down) or (lines and _has_channels_down(cells, lines[0])):
-        return samples_in_columns(cells, 0, lines)
-    return None
+    run = _without_overlaps(cells, _finest(cells, run))
+    return only_spectra(samples_in_columns(cells, run.column, run.lines))
 
 
 def _without_row_numbers(cells: Cells) -> Cells:
@@ -188,3 +203,20 @@ def _finest(cells: Cells, run: _Run) -> _Run:
             skipped = set(run.lines[coarse])
             return run._replace(lines=[line for line in run.lines if line not in skipped])
     return run
+
+
+def _without_overlaps(cells: Cells, run: _Run) -> _Run:
+    """Where a detector begins before the last one ended, keep the earlier one's bands."""
+    lines, longest = [], 0.0
+    for line in run.lines:
+        nm = headings.wavelength(cells.rows[line][run.column]) or 0
+        if nm > longest:
+            lines.append(line)
+            longest = nm
+        elif nm <= _INFRARED_NM or longest - nm > _MOST_OVERLAP_NM:
+            return run
+    if lines == run.lines or lines[-1] != run.lines[-1]:
+        return run
+    count = len(run.lines) - len(lines)
+    logger.warning("%s: %d bands where detectors overlap are left out", cells.place, count)
+    return run._replace(lines=lines)

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from jaxspec.errors import InputError
 from jaxspec.io.tables import headings
-from jaxspec.io.tables.cells import Cells, Rows, cell, is_decimal, number
+from jaxspec.io.tables.cells import Cells, Rows, cell, is_decimal, number, title_texts
 from jaxspec.io.tables.table import Table
 
 _UNITS = ("%", "-", "nm", "dn", "a.u.")
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 def samples_in_rows(cells: Cells, at: int) -> Table:
     """Take the rows below the header in line ``at``."""
-    place, titles = f"{cells.place}, {cells.unit}", [r for n, r in cells.rows.items() if n <= at]
+    place, titles = f"{cells.place}, {cells.unit}", [r for n, r in cells.rows.items() if n < at]
     body = {line: row for line, row in cells.rows.items() if line > at and row != cells.rows[at]}
     header = _uncommented(cells.rows[at], cells)
     # R leaves out the heading of the names.
@@ -41,7 +41,8 @@ def samples_in_rows(cells: Cells, at: int) -> Table:
     rows = [[cell(row, column) for column in range(len(header))] for row in body.values()]
     columns = [f"column {heading or index}" for index, heading in enumerate(header, 1)]
     places = [f"{cells.unit} {line}" for line in body]
-    return Table(cells, header, rows, places, columns, _say_percent(titles))
+    units = [text for text in title_texts([cells.rows[at]]) if headings.says_percent(text)]
+    return Table(cells, header, rows, places, columns, (*title_texts(titles), *units))
 
 
 def samples_in_columns(cells: Cells, column: int, lines: list[int]) -> Table:
@@ -59,7 +60,9 @@ def samples_in_columns(cells: Cells, column: int, lines: list[int]) -> Table:
     before = {line: row for line, row in others.items() if line < lines[0]}
     within = {line: row for line, row in others.items() if lines[0] < line < lines[-1]}
     after = takewhile(lambda n: len(others[n]) == width, (n for n in others if n > lines[-1]))
-    rows = _above(cells, before, column, samples) | body | within | {n: others[n] for n in after}
+    above = _above(cells, before, column, samples)
+    titles = [[cell(row, column)] if n in above else row for n, row in before.items()]
+    rows = above | body | within | {n: others[n] for n in after}
     rows = dict(sorted(rows.items()))
     header = [cell(row, column) for row in rows.values()]
     return Table(
@@ -68,7 +71,8 @@ def samples_in_columns(cells: Cells, column: int, lines: list[int]) -> Table:
         [[cell(row, sample) for row in rows.values()] for sample in samples],
         [f"column {sample + 1}" for sample in samples],
         [f"{cells.unit} {line}" for line in rows],
-        _say_percent(list(before.values())),
+        title_texts(titles),
+        turned=True,
     )
 
 
@@ -104,7 +108,8 @@ def _above(cells: Cells, before: Rows, column: int, samples: list[int]) -> Rows:
         in_pairs = len(samples) > 1 and all(cell(row, s - 1) and not cell(row, s) for s in samples)
         if len(row) == width - 1 > 1 and (is_bare or in_pairs):
             row = ["name", *row]
-        if len(row) < width and not above and headings.says_wavelength(corner):
+        # A row of units, such as [nm], may lack the last.
+        if len(row) < width and not above and headings.says_wavelength(corner) and corner[0] != "[":
             raise _wrong_width(cells, line, width)
         # Between spaces, a name of two words would shift all that follow it.
         fits = len(row) == width or cells.delimiter != " "
@@ -128,7 +133,3 @@ def _wrong_width(cells: Cells, line: int, width: int) -> InputError:
 
 def _are_units(texts: list[str]) -> bool:
     return len(set(texts)) == 1 and texts[0].lower().strip("[]()") in _UNITS
-
-
-def _say_percent(titles: list[list[str]]) -> bool:
-    return any(headings.says_percent(text) for row in titles for text in [*row, " ".join(row)])

@@ -2,35 +2,117 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from jaxspec.errors import InputError
 from jaxspec.io.tables.table import Table
+from jaxspec.spectra.containers import Spectra
 
 _UNIT = r"(?: ?[\[(].*[\])])?"
+_ABSORBANCE = r"absorban[cz]\w*|optical density|kubelka\W?munk|\bk/s\b"
 _NO_SPECTRUM = re.compile(
-    r"(?:abs\.?|absorbance|k/s|f\(r\)|od|log ?\(?1/r\)?|uncertainty|error|band|index|pixel|ev"
-    rf"|wavenumber){_UNIT}",
+    rf"\[?(?:abs\.?|{_ABSORBANCE}|f\(r\)|od|log ?\(?1/r\)?|uncertainty|error|band|index|pixel|ev"
+    rf"|wavenumber|baseline(?: .*)?)\]?{_UNIT}",
     re.IGNORECASE,
 )
-_REFLECTANCE = re.compile(rf"(?:reflectance|transmittance|%[rt]){_UNIT}", re.IGNORECASE)
-# These are samples' names too, unless a column of reflectance shows that they are its sources.
-_SOURCES = re.compile(rf"(?:sample|dark|reference|white|radiance|counts){_UNIT}", re.IGNORECASE)
+# Over a table's only column, these are a title's words.
+_BESIDE = re.compile(
+    rf"(?:wavelength|wvl|fwhm|bandwidth|chan\.#|sd|std|(?:std?|standard)\W?dev\w*){_UNIT}",
+    re.IGNORECASE,
+)
+_RESULT = re.compile(
+    r"(?:% ?)?(?:(?:absolute |relative )?(?:refl(?:ect(?:ance|ion|ivity)?)?|transmi\w+)\.?"
+    rf"|tgt\./ref\.|processed|scope corrected.*|absolute irradiance)(?: ?%)?{_UNIT}"
+    rf"|(?:% ?[rt]|[rt] ?%|[rt] ?\(%\)){_UNIT}",
+    re.IGNORECASE,
+)
+_LIGHT = re.compile(r"(?<![a-z])(?:(?:ir)?radiance|(?:ir)?rad\.|counts|dn \()", re.IGNORECASE)
+# These are samples' names too, unless the columns beside them show otherwise.
+_SOURCE = re.compile(
+    r"(?:(?:sample|target|dark|ref|reference|white|background|raw|scope|intensity|signal|spectrum"
+    rf"|current|radiance|irradiance|(?:ir)?rad|norm|dn|counts)[ ._]*){{1,3}}{_UNIT}",
+    re.IGNORECASE,
+)
+_OCEAN = {"D": "Dark", "R": "Reference", "S": "Sample", "P": "Processed"}
+_SAYS_ABSORBANCE = re.compile(rf"{_ABSORBANCE}|^(?:a|abs\.?)$|[\[(: ]abs[\])]?$", re.IGNORECASE)
+_SAYS_REFLECTANCE = re.compile(r"reflect|transmi|% ?[rt]\b", re.IGNORECASE)
+_HIGHEST_ABSORBANCE = 10
 
 logger = logging.getLogger(__name__)
 
 
-def only_spectra(table: Table) -> Table:
-    """Leave out the columns of a table with wavelengths down the side that hold something else."""
+def select(
+    place: str, labels: Sequence[Sequence[str]], columns: Sequence[str]
+) -> tuple[list[int], bool]:
+    """Return the columns that may be spectra, and whether the user must choose one of them.
+
+    Args:
+        place: The file, for messages.
+        labels: What stands above each column.
+        columns: Where each is, for messages.
+    """
 
     def headed(matches: Callable[[str], object]) -> dict[int, str]:
-        texts = ((i, row[c]) for i, row in enumerate(table.rows) for c in table.labels)
+        texts = ((index, text) for index, above in enumerate(labels) for text in above)
         return {index: text for index, text in texts if matches(text[:80])}
 
-    results, others = headed(_REFLECTANCE.fullmatch), headed(_NO_SPECTRUM.fullmatch)
-    sources = headed(_SOURCES.fullmatch) if results else {}
-    others |= {index: text for index, text in sources.items() if index not in results}
-    if len(others) == len(table.rows):
-        raise table.error(f"it holds {others[0]!r}; export reflectance instead")
-    for index, text in others.items():
-        logger.info("%s, %s: %r is left out", table.source.place, table.row_places[index], text)
-    return table.take([index for index in range(len(table.rows)) if index not in others])
+    others, beside = headed(_NO_SPECTRUM.fullmatch), headed(_BESIDE.fullmatch)
+    results, lights = headed(_RESULT.fullmatch), headed(_LIGHT.search)
+    # A column's name tells more than the unit under it.
+    steps = headed(lambda text: _SOURCE.fullmatch(text) and text.lower() != "counts")
+    sources = {index: text for index, text in (lights | steps).items() if index not in results}
+    absorbances = [text for text in others.values() if _SAYS_ABSORBANCE.search(text)]
+    if len(others | sources if absorbances else others) == len(labels):
+        held = f"absorbance ({absorbances[0]!r})" if absorbances else repr(others[0])
+        raise InputError(f"{place}: it holds {held}; export reflectance instead")
+    if len(others | beside) < len(labels):
+        others |= beside
+    if results.keys() - others.keys():
+        others |= sources
+    for index, text in sorted(others.items()):
+        logger.info("%s, %s: %r is left out", place, columns[index], text)
+    kept = [index for index in range(len(labels)) if index not in others]
+    # A dark and a reference, or radiance beside something else, are steps of one measurement.
+    unexplained = sources.keys() & set(kept)
+    are_steps = len({steps[index] for index in unexplained if index in steps}) > 1
+    is_mixed = 0 < len(unexplained & lights.keys()) < len(kept)
+    in_two_units = bool(sources) and len({results[i] for i in kept if i in results}) > 1
+    return kept, len(kept) > 1 and (are_steps or is_mixed or in_two_units)
+
+
+def only_spectra(table: Table) -> Table:
+    """Leave out the columns of a table with wavelengths down the side that hold something else."""
+    labels = table.column_labels()
+    letters = [above[-1] for above in labels if above]
+    if "W" in table.header and "P" in letters and set(letters) <= set(_OCEAN):
+        labels = [[_OCEAN[letter]] for letter in letters]
+    kept, is_choice = select(table.source.place, labels, table.row_places)
+    table = table.take(kept)
+    return replace(table, choices=table.names()) if is_choice else table
+
+
+def is_light(table: Table) -> bool:
+    """Say whether the file gives radiance or counts, which have no white."""
+    labels = table.column_labels()
+    if table.source.light or any("absolute irradiance" in text.lower() for text in table.titles):
+        return True
+    is_named = (any(_LIGHT.search(text[:80]) for text in above) for above in labels)
+    return all(is_named) and not any(map(_SAYS_REFLECTANCE.search, labels[0]))
+
+
+def refuse_absorbance(table: Table, spectra: Spectra) -> None:
+    """Refuse what a title calls absorbance, or a heading ``A`` that every column has."""
+    labels = table.column_labels()
+    of_all = [text for text in labels[0] if all(text in above for above in labels)]
+    for texts in (of_all, table.titles):
+        if any(map(_SAYS_REFLECTANCE.search, texts)):
+            return
+        said = [text for text in texts if _SAYS_ABSORBANCE.search(text) and text != "a"]
+        if said and np.median(spectra.values) < _HIGHEST_ABSORBANCE:
+            raise table.error(
+                f"{said[0][:80]!r} says that it holds absorbance; export reflectance instead, or "
+                "change those words if they are wrong"
+            )

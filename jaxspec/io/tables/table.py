@@ -43,8 +43,12 @@ class Table:
     row_places: list[str]
     """Where each sample stands in the file, such as ``line 7``."""
     column_places: list[str]
-    percent: bool = False
-    """Whether a title, a heading or a row of units says so."""
+    titles: tuple[str, ...] = ()
+    """What the file says of all its samples, such as their unit."""
+    turned: bool = False
+    """Whether the samples were columns, whose headings may say what quantity each is."""
+    choices: tuple[str, ...] = ()
+    """For each row, its quantity, where the file does not say which of them is meant."""
 
     @cached_property
     def bands(self) -> dict[int, float]:
@@ -84,12 +88,18 @@ class Table:
         counts = [c for c in [*named, *first] if self._counts_rows(c)]
         # After an index, such as pandas writes, names may stand under any heading.
         following = [c + 1 for c in counts if c + 1 in filled and self._is_of_names(c + 1)]
+        titled = [c for c in filled if counts and "name" in self.header[c].lower()]
+        following += filter(self._is_of_names, titled)
         return list(dict.fromkeys([*worded, *following, *named, *first]))
 
     def texts(self, column: int) -> list[str]:
         """Return a column as text that is safe to print."""
         cells = (_CONTROLS.sub(" ", row[column]).strip() for row in self.rows)
         return [unicodedata.normalize("NFC", text) for text in cells]
+
+    def column_labels(self) -> list[list[str]]:
+        """Return what stands above each sample, which is nothing where samples are rows."""
+        return [[row[c] for c in self.labels if self.turned] for row in self.rows]
 
     def names(self) -> tuple[str, ...]:
         """Return each sample's name, or else its number."""
@@ -101,9 +111,6 @@ class Table:
             names = [f"{names[0]} {way}" for way in ways] if ways else names
         elif names[0] and 2 * names.count("") >= len(names):
             names = self._two_level_names() or names
-        for place, name in zip(self.row_places, names, strict=True):
-            if "\ufffd" in name:
-                raise self.error(f"the name {name!r} is not UTF-8; save it as 'CSV UTF-8'", place)
         if len(names) > 2 and _SUMMARY.fullmatch(names[-1].rstrip(":.")):
             fault = f"{names[-1]!r} seems to sum up the samples; remove it, or rename it"
             raise self.error(fault, self.row_places[-1])
@@ -147,7 +154,8 @@ class Table:
     def take(self, indices: Sequence[int]) -> "Table":
         """Return the table of some samples."""
         rows, places = [self.rows[i] for i in indices], [self.row_places[i] for i in indices]
-        return replace(self, rows=rows, row_places=places)
+        choices = tuple(self.choices[i] for i in indices if self.choices)
+        return replace(self, rows=rows, row_places=places, choices=choices)
 
     def filled_down(self, column: int) -> "Table":
         """Return the table with each gap in a column taken from above, as under a merged cell."""
@@ -156,10 +164,11 @@ class Table:
             rows.append([*row[:column], above := row[column] or above, *row[column + 1 :]])
         return replace(self, rows=rows)
 
-    def without(self, column: int) -> "Table":
-        """Return the table less one column."""
+    def without(self, *columns: int) -> "Table":
+        """Return the table less some columns."""
+        kept = sorted(set(range(len(self.header))) - set(columns))
         header, places, *rows = (
-            [*row[:column], *row[column + 1 :]]
+            [row[column] for column in kept]
             for row in (self.header, self.column_places, *self.rows)
         )
         return replace(self, header=header, column_places=places, rows=rows)
