@@ -56,6 +56,10 @@ ONE_SAMPLE = {
     "micrometres": "X Units: microns\n\n" + lines(NM[::-1] / 1000, 100 * R[::-1]),
     "micrometres across": "id\t" + lines(*NM[:, None] / 1000) + "a\t" + lines(*R[:, None]),
     "long without a header": lines(7, NM, R, between=","),
+    "settings like bands": "PE UV\n1\n319.2\n860.8\n100\n#GR\nNM\n%R\n900.0\n#DATA\n"
+    + lines(NM, 100 * R),
+    "lower case": "nm\tdark_counts\twhite_ref\treflectance_pct\n" + lines(NM, 3, 900, 100 * R),
+    "long with an index": "\tid\tnm\tvalue\n" + lines(np.arange(31), 7, NM, R),
     "a sample called A": "nm\tA\n" + lines(NM, 100 * R),
     "title in Japanese": "測定、結果\n".encode("shift_jis") + lines(NM, R).encode(),
     "jcamp": "##TITLE=a\n##JCAMP-DX=4.24\n##XUNITS=MICROMETERS\n##YUNITS=REFLECTANCE\n"
@@ -137,6 +141,10 @@ def test_where_no_column_is_the_result_the_user_chooses(save):
     with pytest.raises(InputError, match="--condition one of 'Sample', 'Dark', 'Reference', or"):
         read_table(path)
     check(path, condition="sample")
+    path = save("nm\tDark current\ta\tb\n" + lines(NM, 0.01, R, R / 2))
+    with pytest.raises(InputError, match="one of 'Dark current', 'samples', or"):
+        read_table(path)
+    assert check(path, (1, 0.5), condition="samples") == ("a", "b")
     check(save(lines(NM, 3000, R)), condition="column 3")
     assert len(check(save("nm\twhite\tdark skin\n" + lines(NM, R, R)), (1, 1))) == 2
 
@@ -161,9 +169,14 @@ def test_spectra_side_by_side_are_read_over_their_shared_range(save, caplog):
 
 @pytest.mark.parametrize("by_band", [False, True])
 def test_the_long_form(save, by_band):
-    rows = [f"{nm},{k * ramp(nm)},{name}\n" for name, k in (("a", 1), ("b", 0.5)) for nm in NM]
+    rows = [
+        f"{nm},{k * ramp(nm)},{name}\n" for name, k in (("white", 1), ("dark", 0.5)) for nm in NM
+    ]
     rows = sorted(rows, key=lambda row: row[:3]) if by_band else rows
-    assert check(save("wavelength,reflectance,sample\n" + "".join(rows)), (1, 0.5)) == ("a", "b")
+    assert check(save("wavelength,reflectance,sample\n" + "".join(rows)), (1, 0.5)) == (
+        "white",
+        "dark",
+    )
 
 
 def test_of_two_value_columns_in_the_long_form_the_user_chooses(save):
@@ -174,7 +187,7 @@ def test_of_two_value_columns_in_the_long_form_the_user_chooses(save):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
-@pytest.mark.parametrize("name", ["45°", "Écru", "a\u2013b", "Größe ± 1 µm"])
+@pytest.mark.parametrize("name", ["45°", "Écru", "€É", "a\u2013b", "Größe ± 1 µm"])
 def test_names_are_whole_in_each_encoding(save, encoding, name):
     assert check(save(f"nm\t{name}\r\n{lines(NM, R)}".encode(encoding))) == (name,)
 

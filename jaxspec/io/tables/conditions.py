@@ -36,7 +36,7 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
         return next(iter(choices.values()))
     word = (wanted or "").lower()
     exact = [name for name in choices if name.lower() == word]
-    if len(found := exact or [name for name in choices if word in name.lower()]) == 1:
+    if word and len(found := exact or [name for name in choices if word in name.lower()]) == 1:
         return choices[found[0]]
     listed = ", ".join(map(repr, list(choices)[:12]))
     if wanted:

@@ -56,12 +56,12 @@ def as_table(source: Cells, curves: Sequence[Curve], header: Sequence[str] = ("n
     return Table(source, top, rows, [curve.place for curve in curves], places)
 
 
-def of_columns(source: Cells, curves: Sequence[Curve], header: Sequence[str]) -> Table:
-    """Do as `as_table` does for curves whose last label says what quantity each is."""
+def of_columns(source: Cells, curves: Sequence[Curve]) -> Table:
+    """Do as `as_table` does, but first choose among curves labelled by name and quantity."""
     places = [curve.place for curve in curves]
-    kept, is_choice = quantities.select(source.place, [curve.labels for curve in curves], places)
-    table = replace(as_table(source, [curves[index] for index in kept], header), turned=True)
-    return replace(table, choices=tuple(table.texts(len(header) - 1))) if is_choice else table
+    kept, choices = quantities.select(source.place, [curve.labels for curve in curves], places)
+    table = as_table(source, [curves[index] for index in kept], ["name", "quantity"])
+    return replace(table, turned=True, choices=choices)
 
 
 def _shared_bands(place: str, curves: Sequence[Curve]) -> Float[np.ndarray, " bands"]:

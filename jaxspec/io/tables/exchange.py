@@ -57,7 +57,7 @@ def read_jcamp(path: Path, text: str) -> Table:
             ratio = texts((sample - dark) / (reference - dark))
         curve = curves[0]._replace(labels=[path.stem], values=ratio)
         return as_table(Cells(str(path), {}, white=1.0), [curve])
-    return of_columns(Cells(str(path), {}), curves, ["name", "quantity"])
+    return of_columns(Cells(str(path), {}), curves)
 
 
 def read_library(path: Path) -> Table:

@@ -23,6 +23,7 @@ SUFFIXES = (*_TEXTS, *_EXCHANGED, *_OF_INSTRUMENTS, *_WORKBOOKS, *_CXF, *_OTHER_
 # Among all encodings, a degree sign passes for Japanese. Latin-1 takes a title in any other.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _JCAMP = re.compile(r"^##(?:JCAMP-?DX|XYDATA|XYPOINTS) *=", re.MULTILINE | re.IGNORECASE)
+_SVC = re.compile("Spectra Vista|///GER")
 _SVC_DATA = re.compile(r"^data= *$", re.MULTILINE)
 
 
@@ -62,7 +63,7 @@ def tables_in(path: Path, search: Callable[[Cells], Table | None]) -> list[Table
         return qtx.read(path, text) if of_spectra else []
     if cgats.START.search(text):
         return [table for part in cgats.read(path, text) if (table := search(part))]
-    if "Spectra Vista" in text[:100] and (data := _SVC_DATA.search(text)):
+    if _SVC.search(text[:100]) and (data := _SVC_DATA.search(text)):
         # SVC's columns have no headings, and the lists in its settings could pass for bands.
         blank = "\n" * text.count("\n", 0, data.start())
         text = f"{blank}Wavelength Reference Target Reflectance(%){text[data.end() :]}"
@@ -76,5 +77,9 @@ def tables_in(path: Path, search: Callable[[Cells], Table | None]) -> list[Table
 
 
 def _read_text(path: Path) -> str:
-    found = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=99).best()
-    return re.sub(r"\r\n?", "\n", str(found or ""))
+    matches = charset_normalizer.from_path(
+        path, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False
+    )
+    # A few short names are too little for the library's ranking, which may put Latin-1 over UTF-8.
+    found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    return re.sub(r"\r\n?", "\n", str(found))

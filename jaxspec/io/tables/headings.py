@@ -52,7 +52,7 @@ _OTHER_QUANTITY = re.compile(
 _COORDINATES = ("lab", "lch", "luv", "xy", "uv", "xyz", "cmyk", "hsv", "hsl", "n")
 _SPREAD = re.compile(r"sd|std|std?[ _.]?dev|sigma|var|variance|min|max|err|error", re.IGNORECASE)
 _PERCENT = re.compile(
-    r"(?:reflect\w{0,6}|remission|transmi\w{0,6}|units?|\b[rt])\W{0,4}(?:in )?(?:%|percent)"
+    r"(?:reflect\w{0,6}|remission|transmi\w{0,6}|units?|\b[rt])[\W_]{0,4}(?:in )?(?:%|percent|pct)"
     r"|(?:^|[^\d ] ?)(?:%|percent) ?(?:[rt]\b|reflect|transmi)|^[\[(]?%[\])]?$|^spectral_pct$",
     re.IGNORECASE,
 )

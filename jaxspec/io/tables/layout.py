@@ -165,7 +165,11 @@ def _wavelength_run(cells: Cells) -> _Run | None:
     for column in dict.fromkeys([*headed, leftmost]):
         texts = [cell(row, column) for row in cells.rows.values()]
         found = headings.bands(texts)
-        start = next((i for i in found if all(i + k in found for k in range(_FEWEST))), None)
+        # Settings, one to a line, may be numbers such as these, but have no values beside them.
+        valued = (i for i in found if len(cells.rows[lines[i]]) > 1)
+        start = next((i for i in valued if all(i + k in found for k in range(_FEWEST))), None)
+        while start is not None and start - 1 in found:
+            start -= 1
         if start is None or (start > 0 and number(texts[start - 1]) is not None):
             continue
         run = _Run(
@@ -173,8 +177,7 @@ def _wavelength_run(cells: Cells) -> _Run | None:
             [lines[index] for index in found if index >= start],
             any(map(headings.says_wavelength, texts[:start])),
         )
-        has_values = any(len(cells.rows[line]) > 1 for line in run.lines)
-        if has_values and (run.headed or _are_visible(texts[start : max(found) + 1])):
+        if run.headed or _are_visible(texts[start : max(found) + 1]):
             return run
     return None
 

@@ -15,7 +15,7 @@ _UNIT = r"(?: ?[\[(].*[\])])?"
 _ABSORBANCE = r"absorban[cz]\w*|optical density|kubelka\W?munk|\bk/s\b"
 _NO_SPECTRUM = re.compile(
     rf"\[?(?:abs\.?|{_ABSORBANCE}|f\(r\)|od|log ?\(?1/r\)?|uncertainty|error|band|index|pixel|ev"
-    rf"|wavenumber|baseline(?: .*)?)\]?{_UNIT}",
+    rf"|-log.*|wavenumber|baseline(?: .*)?)\]?{_UNIT}",
     re.IGNORECASE,
 )
 # Over a table's only column, these are a title's words.
@@ -25,7 +25,8 @@ _BESIDE = re.compile(
 )
 _RESULT = re.compile(
     r"(?:% ?)?(?:(?:absolute |relative )?(?:refl(?:ect(?:ance|ion|ivity)?)?|transmi\w+)\.?"
-    rf"|tgt\./ref\.|processed|scope corrected.*|absolute irradiance)(?: ?%)?{_UNIT}"
+    r"|tgt\./ref\.|processed|scope corrected.*|absolute irradiance)"
+    rf"(?:[ _]?(?:%|pct|percent))?{_UNIT}"
     rf"|(?:% ?[rt]|[rt] ?%|[rt] ?\(%\)){_UNIT}",
     re.IGNORECASE,
 )
@@ -36,6 +37,7 @@ _SOURCE = re.compile(
     rf"|current|radiance|irradiance|(?:ir)?rad|norm|dn|counts)[ ._]*){{1,3}}{_UNIT}",
     re.IGNORECASE,
 )
+_NO_SAMPLE = re.compile(r"dark|background|white.+|ref\w* white", re.IGNORECASE)
 _OCEAN = {"D": "Dark", "R": "Reference", "S": "Sample", "P": "Processed"}
 _SAYS_ABSORBANCE = re.compile(rf"{_ABSORBANCE}|^(?:a|abs\.?)$|[\[(: ]abs[\])]?$", re.IGNORECASE)
 _SAYS_REFLECTANCE = re.compile(r"reflect|transmi|% ?[rt]\b", re.IGNORECASE)
@@ -46,8 +48,8 @@ logger = logging.getLogger(__name__)
 
 def select(
     place: str, labels: Sequence[Sequence[str]], columns: Sequence[str]
-) -> tuple[list[int], bool]:
-    """Return the columns that may be spectra, and whether the user must choose one of them.
+) -> tuple[list[int], tuple[str, ...]]:
+    """Return the columns that may be spectra, and their `Table.choices` if the user must choose.
 
     Args:
         place: The file, for messages.
@@ -75,12 +77,16 @@ def select(
     for index, text in sorted(others.items()):
         logger.info("%s, %s: %r is left out", place, columns[index], text)
     kept = [index for index in range(len(labels)) if index not in others]
-    # A dark and a reference, or radiance beside something else, are steps of one measurement.
-    unexplained = sources.keys() & set(kept)
-    are_steps = len({steps[index] for index in unexplained if index in steps}) > 1
-    is_mixed = 0 < len(unexplained & lights.keys()) < len(kept)
-    in_two_units = bool(sources) and len({results[i] for i in kept if i in results}) > 1
-    return kept, len(kept) > 1 and (are_steps or is_mixed or in_two_units)
+    # Where no column is the one result, a step of the measurement may be meant, or be a sample.
+    doubtful = {index: sources[index] for index in kept if index in sources}
+    if results.keys() & set(kept):
+        is_unclear = bool(sources)
+    else:
+        is_mixed = 0 < len(doubtful.keys() & lights.keys()) < len(kept)
+        named = {text for index, text in steps.items() if index in doubtful}
+        is_unclear = is_mixed or len(named) > 1 or any(map(_NO_SAMPLE.match, named))
+    choices = tuple((doubtful | results).get(index, "samples") for index in kept)
+    return kept, choices if is_unclear and len(set(choices)) > 1 else ()
 
 
 def only_spectra(table: Table) -> Table:
@@ -89,9 +95,8 @@ def only_spectra(table: Table) -> Table:
     letters = [above[-1] for above in labels if above]
     if "W" in table.header and "P" in letters and set(letters) <= set(_OCEAN):
         labels = [[_OCEAN[letter]] for letter in letters]
-    kept, is_choice = select(table.source.place, labels, table.row_places)
-    table = table.take(kept)
-    return replace(table, choices=table.names()) if is_choice else table
+    kept, choices = select(table.source.place, labels, table.row_places)
+    return replace(table.take(kept), choices=choices)
 
 
 def is_light(table: Table) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from jaxspec.io.tables import curves, headings
+from jaxspec.io.tables import curves, headings, quantities
 from jaxspec.io.tables.cells import Cells, Rows, cell, digits, is_decimal, number, title_texts
 from jaxspec.io.tables.curves import Curve
 from jaxspec.io.tables.table import Table
@@ -38,51 +38,48 @@ def side_by_side(cells: Cells) -> Table | None:
                 )
     if not found:
         return None
-    table = curves.of_columns(cells, found, ["name", "quantity"])
+    table = curves.of_columns(cells, found)
     return replace(table, titles=title_texts(above[:-1] if names else above))
 
 
 def long_form(cells: Cells) -> Table | None:
     """Read a table with one row for each value: a sample, a wavelength and the value."""
     at, columns = _wavelength_columns(cells)
-    if columns:
-        header, column = cells.rows[at], columns[0]
-    elif all(len(row) == 3 and headings.wavelength(row[1]) for row in cells.rows.values()):
-        at, header, column = 0, ["name", "", ""], 1
-    else:
+    if not columns and not _is_bare_long_form(cells):
         return None
+    if not columns and not headings.wavelength(next(iter(cells.rows.values()))[1]):
+        at = next(iter(cells.rows))
+    header, column = cells.rows.get(at, ["name", "", ""]), columns[0] if columns else 1
     body = {n: r for n, r in cells.rows.items() if n > at and headings.wavelength(cell(r, column))}
-    bands = [headings.wavelength(row[column]) for row in body.values()]
     others = {c: [cell(row, c) for row in body.values()] for c in range(len(header)) if c != column}
-    keys = [c for c, texts in others.items() if _are_keys(header[c], texts, c < column)]
-    measured = [
-        c for c in others if c not in keys and any(number(t) is not None for t in others[c])
-    ]
+    if not (keys := [c for c, texts in others.items() if _are_keys(header[c], texts, c < column)]):
+        return None
+    measured = [c for c, texts in others.items() if c not in keys and _are_values(texts)]
     groups: dict[tuple[str, ...], Rows] = defaultdict(dict)
     for line, row in body.items():
         groups[tuple(cell(row, key) for key in keys)][line] = row
-    steps = np.diff(np.array(bands, float))
-    starts_again = len(groups) > 1 and (
-        len(set(bands)) < len(bands) or steps.min() < 0 < steps.max()
-    )
-    if not (keys and measured and (starts_again or not columns)):
+    steps = np.diff(np.array([headings.wavelength(row[column]) for row in body.values()]))
+    starts_again = len(groups) > 1 and steps.min() <= 0 <= steps.max()
+    is_named = len(groups) == len(measured) == 1 and headings.says_name(header[keys[0]])
+    if not (measured and (starts_again or is_named)):
         return None
-    if not columns and not np.min(np.array(bands)) <= 500 < 600 <= np.max(np.array(bands)):
-        return None
+    places = [f"column {c + 1}" for c in measured]
+    kept, _ = quantities.select(cells.place, [[header[c]] for c in measured], places)
     found = [
         Curve(
-            f"from {cells.unit} {next(iter(rows))}",
-            [*key, header[c]],
+            f"the sample at {cells.unit} {next(iter(rows))}",
+            [*key, header[measured[index]] or places[index]],
             np.array([headings.wavelength(row[column]) for row in rows.values()]),
-            [cell(row, c) for row in rows.values()],
+            [cell(row, measured[index]) for row in rows.values()],
         )
         for key, rows in groups.items()
-        for c in measured
+        for index in kept
     ]
-    table = curves.of_columns(cells, found, [*(header[key] for key in keys), "quantity"])
-    if len(set(quantities := table.texts(len(keys)))) > 1:
-        table = replace(table, choices=tuple(quantities))
-    return replace(table, titles=title_texts(row for n, row in cells.rows.items() if n < at))
+    table = curves.as_table(cells, found, [*(header[key] for key in keys), "quantity"])
+    first = next(iter(body))
+    titles = title_texts(row for line, row in cells.rows.items() if line < first and line != at)
+    choices = tuple(table.texts(len(keys))) if len(kept) > 1 else ()
+    return replace(table, titles=titles, turned=True, choices=choices)
 
 
 def in_nanometres(cells: Cells) -> Cells | None:
@@ -141,6 +138,20 @@ def _wavelength_columns(cells: Cells) -> tuple[int, list[int]]:
         ):
             return line, columns
     return 0, []
+
+
+def _is_bare_long_form(cells: Cells) -> bool:
+    """Say whether there are three columns, with visible wavelengths in the middle."""
+    if len(cells.rows) < _FEWEST or any(len(row) != 3 for row in cells.rows.values()):
+        return False
+    top, *bands = (headings.wavelength(row[1]) or 0 for row in cells.rows.values())
+    return all(bands) and min(top or bands[0], *bands) <= 500 < 600 <= max(top, *bands)
+
+
+def _are_values(texts: list[str]) -> bool:
+    """Say whether a column holds numbers that do not merely count the rows."""
+    counts = any(texts == [str(n + start) for n in range(len(texts))] for start in (0, 1))
+    return not counts and any(number(text) is not None for text in texts)
 
 
 def _are_keys(heading: str, texts: list[str], is_before: bool) -> bool:
