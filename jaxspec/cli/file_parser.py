@@ -49,10 +49,11 @@ def add_reading(parser: ArgumentParser, assumed: str = "") -> None:
     add = parser.add_argument
     add("--white", type=positive, help="the stored value that stands for 1")
     add("--wavelengths", **BAND_RANGE, help=f"if a cube states none{assumed}")
+    add("--variable", metavar="NAME", help="the cube, in a file that holds several arrays")
     add("--overwrite", action="store_true", help="replace the output")
 
 
 def _add_cube(parser: ArgumentParser) -> None:
-    kinds = "a .hdr, .tif, .mat, .npy or .npz file, or band images"
+    kinds = "a .hdr, .tif, .mat, .npy, .npz, .h5 or .nc file, or band images"
     parser.add_argument("cube", type=Path, metavar="CUBE", help=kinds)
     add_reading(parser)

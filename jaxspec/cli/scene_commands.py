@@ -15,7 +15,7 @@ def prepare(args: Namespace) -> None:
     """Write a TFDS data set."""
     from jaxspec.workflows.prepare import prepare
 
-    keys = ("name", "white", "wavelengths", "track", "simulate", "held_out", "seed")
+    keys = ("name", "white", "wavelengths", "variable", "track", "simulate", "held_out", "seed")
     counts = prepare(data_config(args, keys), args.data, args.out, args.cache, args.overwrite)
     print(f"{args.out}: {', '.join(f'{count} {split}' for split, count in counts.items())} scenes")
 
@@ -23,17 +23,20 @@ def prepare(args: Namespace) -> None:
 def simulate(args: Namespace) -> None:
     """Write images, or a pairs table."""
     from jaxspec.io.cubes.formats import names_cube
+    from jaxspec.io.tables.reading import is_table
     from jaxspec.workflows.simulate import Simulation, simulate_pictures, simulate_table
 
     simulation = Simulation(**{field.name: vars(args)[field.name] for field in fields(Simulation)})
-    if all(map(names_cube, args.inputs)):
+    if all(names_cube(path) and not is_table(path) for path in args.inputs):
         refuse(args, ("condition",), "a table")
-        written = simulate_pictures(args.inputs, args.out, simulation, **cube_settings(args))
+        written = simulate_pictures(
+            args.inputs, args.out, simulation, variable=args.variable, **cube_settings(args)
+        )
         made = f"{len(written)} images" if written[1:] else "1 image"
     elif len(args.inputs) > 1:
         raise InputError("give cubes and folders, or one table on its own")
     else:
-        refuse(args, ("wavelengths",), "cubes")
+        refuse(args, ("wavelengths", "variable"), "cubes")
         options = args.white, args.condition, args.overwrite
         pairs = simulate_table(args.inputs[0], args.out, simulation, *options)
         made = f"readings of {len(pairs.spectra.names)} spectra"

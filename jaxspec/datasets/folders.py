@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -18,10 +18,12 @@ _IMAGE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 _CONTENTS = r"(?:cubes?|spec|spectral|hsi?|gt|rgb|images?|pictures?|data|set|scenes)"
 
 
-def find_splits(root: Path, paired: bool) -> dict[str | None, list[SceneFiles]]:
+def find_splits(
+    root: Path, paired: bool, variable: str | None = None
+) -> dict[str | None, list[SceneFiles]]:
     """Return the scenes by the split that a folder above them names, or else under None."""
     splits: dict[str | None, list[SceneFiles]] = defaultdict(list)
-    for scene in find_scenes(root, paired):
+    for scene in find_scenes(root, paired, variable):
         first, _, rest = scene.name.partition("/")
         name = rest if rest and _split_of(Path(first)) else scene.name
         folder = scene.cube if scene.cube.is_dir() else scene.cube.parent
@@ -29,21 +31,27 @@ def find_splits(root: Path, paired: bool) -> dict[str | None, list[SceneFiles]]:
     return dict(splits)
 
 
-def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
+def find_scenes(root: Path, paired: bool = True, variable: str | None = None) -> list[SceneFiles]:
     """List the cube files and the folders of band images at any depth, in order of path.
 
     Unless they are to be ``paired``, a cube may have any number of images, and gets none.
+    ``variable`` names the cube in each file that holds arrays by name.
     """
     files = below(root)
     arrays = list(filter(formats.holds_cube, files))
-    multichannel = _images_among(root, arrays)
+    multichannel = _images_among(root, arrays, variable)
     cube_files = [path for path in arrays if path not in multichannel]
     plain = {path for path in files if path.suffix.lower() in SUFFIXES} - set(arrays)
     images = sorted(plain | multichannel)
     candidates = _candidates(root, cube_files, images)
     pairs = _pair(candidates) if paired else {}
     scenes = [
-        SceneFiles(path.relative_to(root).with_suffix("").as_posix(), path, pairs.get(path))
+        SceneFiles(
+            path.relative_to(root).with_suffix("").as_posix(),
+            path,
+            pairs.get(path),
+            variable=variable if formats.has_variables(path) else None,
+        )
         for path in cube_files
     ]
     taken = {path.parent for path in chain(cube_files, *candidates.values())}
@@ -53,9 +61,7 @@ def find_scenes(root: Path, paired: bool = True) -> list[SceneFiles]:
             parts = dict.fromkeys(folder.relative_to(root).parts or [folder.resolve().name])
             scenes.append(SceneFiles("/".join(parts), folder))
     if not scenes:
-        raise InputError(
-            f"{root} holds no scenes: .hdr, .tif, .mat, .npy or .npz cubes, or band images"
-        )
+        raise InputError(f"{root} holds no scenes; each is {formats.KINDS}")
     return sorted(scenes, key=lambda scene: scene.cube)
 
 
@@ -68,11 +74,11 @@ def _split_of(folder: Path) -> str | None:
     return None
 
 
-def _images_among(root: Path, arrays: list[Path]) -> set[Path]:
+def _images_among(root: Path, arrays: list[Path], variable: str | None) -> set[Path]:
     """Find the TIFF and ``.npy`` files that could be cubes, but are the images of other cubes."""
     possible = [path for path in arrays if path.suffix.lower() in (*TIFF_SUFFIXES, ".npy")]
     by_stem = _by_stem(possible)
-    shape = cache(_shape)
+    shape = cache(partial(_shape, variable=variable))
     pairs = [
         (cube, image)
         for cube in arrays
@@ -91,10 +97,10 @@ def _images_among(root: Path, arrays: list[Path]) -> set[Path]:
     return images | {path for path in spare if (path.parent, min(shape(path))) in kinds}
 
 
-def _shape(path: Path) -> tuple[int, ...]:
+def _shape(path: Path, variable: str | None) -> tuple[int, ...]:
     """Return the size of an array's axes. A damaged file is reported when it is read as a cube."""
     try:
-        return formats.FORMATS[path.suffix.lower()].shape(path) or (0,)
+        return formats.shape(formats.READERS[path.suffix.lower()], path, variable) or (0,)
     except InputError:
         return (0,)
 

@@ -53,8 +53,8 @@ def register_dataset(name: str) -> Callable[[Part], Part]:
 
 
 @register_dataset("folder")
-def _folder(root: Path, simulate: bool) -> Any:
-    found = folders.find_splits(_existing(root), paired=not simulate)
+def _folder(root: Path, simulate: bool, variable: str | None = None) -> Any:
+    found = folders.find_splits(_existing(root), paired=not simulate, variable=variable)
     if None in found and len(found) > 1:
         stray = found.pop(None)
         logger.info("left out, as in no split's folder: %d, such as %s", len(stray), stray[0].name)
@@ -98,6 +98,8 @@ def find_splits(data: Data | None, settings: Mapping[str, Any]) -> Splits:
         return _as_splits(data)
     root = None if data is None else Path(data)
     entry = DATASETS[settings["name"] or _recognise(root, settings["challenge"])]
+    # Unset, it must not hide the default of a user's reader that has an argument of this name.
+    settings = {key: one for key, one in settings.items() if key != "variable" or one is not None}
     if root is not None:
         return _as_splits(entry.value(root, **entry.select(settings)))
     first, *_ = inspect.signature(entry.value).parameters.values()

@@ -66,11 +66,13 @@ class SceneFiles:
     white: float | None = None
     """The stored value that stands for 1, if its data set has one."""
     track: str = ""
+    variable: str | None = None
+    """The cube's name among its file's arrays."""
     synthetic = False
 
     def cube_stamp(self) -> Any:
         """Identify the cube."""
-        return [self.white, *map(stamp, formats.source_files(self.cube))]
+        return [self.white, self.variable, *map(stamp, formats.source_files(self.cube))]
 
     def image_stamp(self) -> Any:
         """Identify the image, or return None if there is none."""
@@ -78,12 +80,13 @@ class SceneFiles:
 
     def bytes_needed(self) -> int:
         """Return the size of the cube and the image in float32."""
-        height, width, bands = cube_shape(self.cube)
+        height, width, bands = cube_shape(self.cube, self.variable)
         return 4 * height * width * (bands + 3)
 
     def read_cube(self, hints: Hints) -> tuple[Cube, str]:
         """Return the cube, and no other name."""
-        return open_cube(self.cube, replace(hints, white=hints.white or self.white)).whole(), ""
+        hints = replace(hints, white=hints.white or self.white, variable=self.variable)
+        return open_cube(self.cube, hints).whole(), ""
 
     def read_image(self) -> Shaped[np.ndarray, "height width channels"]:
         """Return the image's stored values."""

@@ -21,6 +21,8 @@ from jaxspec.training.optimizer import OPTIMIZERS
 FREE_KEYS = (
     *("log_every", "save_every_seconds", "microbatch"),
     *("data.quantity", "scoring.flip", "scoring.border"),
+    # These act only through the scenes' values, which are compared by their hashes.
+    *("data.white", "data.variable"),
 )
 """These leave the weights the same, rounding aside. `RunMetadata.microbatch` has the exception."""
 

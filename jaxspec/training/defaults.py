@@ -61,6 +61,7 @@ def scene_config(**network: Any) -> ConfigDict:
     config.data.wavelengths = (400, 700, 10)
     # The stored value that stands for 1. Unset: the challenge's, 1, or an integer type's largest.
     config.data.white = placeholder(float)
+    config.data.variable = placeholder(str)  # The cube's name, in files that hold several arrays.
     config.data.challenge = ""  # If set, other data is refused: ntire2018, ntire2020 or arad_1k.
     config.data.track = ""  # "clean" or "real_world", where a download has both.
     config.data.simulate = False  # Simulate RGB even where a cube has an image.

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxspec.errors import InputError, prefix_errors
 from jaxspec.io.cubes import formats, writing
-from jaxspec.io.cubes.reading import Hints, open_cube
+from jaxspec.io.cubes.reading import Hints, exceeds_white, open_cube
 from jaxspec.io.tables import reading as tables
 from jaxspec.io.tables import writing as written_tables
 from jaxspec.runs.progress import progress
@@ -36,6 +36,7 @@ def convert(
     wavelengths: Bands | None = None,
     resample: Bands | None = None,
     overwrite: bool = False,
+    variable: str | None = None,
 ) -> Converted:
     """Read a table or a cube, and write it in the format that the ending of ``out`` gives.
 
@@ -48,6 +49,7 @@ def convert(
         wavelengths: The bands, in nm, of a cube that states none.
         resample: Bands, in nm and within the file's range, to interpolate to.
         overwrite: Replace ``out``.
+        variable: The cube's name, in a MATLAB, NumPy, HDF5 or NetCDF file that holds several.
 
     Returns:
         The size and the bands of what was written, and the white that it was divided by.
@@ -58,10 +60,13 @@ def convert(
         100.0
     """
     source, out, wanted = Path(source), Path(out), as_wavelengths(resample)
-    if formats.names_cube(source):
+    if formats.names_cube(source) and not tables.is_table(source):
         if condition:
             raise InputError("--condition goes only with a table")
-        return _cube(source, out, Hints(as_wavelengths(wavelengths), white), wanted, overwrite)
+        hints = Hints(as_wavelengths(wavelengths), white, variable=variable)
+        return _cube(source, out, hints, wanted, overwrite)
+    if variable:
+        raise InputError("--variable goes only with a cube")
     if wavelengths is not None:
         raise InputError("a table states its own wavelengths; for other bands use --resample")
     written_tables.check_out(out, source, overwrite)
@@ -102,4 +107,10 @@ def _cube(
             rows = cube.rows(part) if weights is None else cube.rows(part) @ weights
             write(rows, {name: layer[part] for name, layer in cube.layers.items()})
             report(min(part.stop, size[0]))
+    if not hints.white and exceeds_white(cube.sample(), guessed=cube.white == 1):
+        logger.warning(
+            "the values of %s are not in 0..1; for reflectances, set --white to the stored value "
+            "that stands for 1",
+            source,
+        )
     return Converted(size, bands, cube.white)

@@ -151,6 +151,7 @@ def simulate_pictures(
     white: float | None = None,
     wavelengths: Bands | None = None,
     overwrite: bool = False,
+    variable: str | None = None,
 ) -> list[Path]:
     """Write the simulated images of cubes.
 
@@ -162,6 +163,7 @@ def simulate_pictures(
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
         wavelengths: The bands, in nm, of cubes that state none; by default 400-700 by 10.
         overwrite: Replace images that exist, unless they lie among the inputs.
+        variable: The cube's name, in a MATLAB, NumPy, HDF5 or NetCDF file that holds several.
 
     Returns:
         The files that were written.
@@ -177,7 +179,8 @@ def simulate_pictures(
     )
     channels = simulation.channels()
     lossless = ".png" if channels == RGB else ".tif"
-    targets = _name_images(inputs, out, ".jpg" if compressed else lossless)
+    found = [scene for path in inputs for scene in _scenes_in(path, variable)]
+    targets = _name_images(found, out, ".jpg" if compressed else lossless)
     if out.suffix.lower() in _JPEG and not compressed:
         raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a {lossless}")
     for target in targets:
@@ -197,7 +200,9 @@ def simulate_pictures(
 def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | None) -> Cube:
     usual = wavelength_range(*scene_config().data.wavelengths)
     assumed = wavelengths is None
-    hints = Hints(usual if assumed else wavelengths, white or scene.white, assumed)
+    hints = Hints(
+        usual if assumed else wavelengths, white or scene.white, assumed, variable=scene.variable
+    )
     return open_cube(scene.cube, hints).whole()
 
 
@@ -213,8 +218,7 @@ def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
         temporary.write_bytes(content)
 
 
-def _name_images(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, SceneFiles]:
-    found = [scene for path in inputs for scene in _scenes_in(path)]
+def _name_images(found: Sequence[SceneFiles], out: Path, suffix: str) -> dict[Path, SceneFiles]:
     if out.suffix.lower() in images.SUFFIXES and len(found) == 1:
         return {out: found[0]}
     if out.suffix.lower() in (*images.SUFFIXES, *WITH_READINGS) or out.is_file():
@@ -225,10 +229,10 @@ def _name_images(inputs: Sequence[Path], out: Path, suffix: str) -> dict[Path, S
     return targets
 
 
-def _scenes_in(path: Path) -> list[SceneFiles]:
+def _scenes_in(path: Path, variable: str | None) -> list[SceneFiles]:
     if not path.is_dir():
-        return [SceneFiles(path.stem, path)]
+        return [SceneFiles(path.stem, path, variable=variable)]
     if challenge := challenges.recognise(path):
         splits = challenges.find_splits(challenge, path, track="", simulate=True)
         return [scene for scenes in splits.values() for scene in scenes]
-    return folders.find_scenes(path, paired=False)
+    return folders.find_scenes(path, paired=False, variable=variable)

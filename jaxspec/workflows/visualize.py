@@ -26,6 +26,7 @@ def render(
     white: float | None = None,
     wavelengths: Bands | None = None,
     overwrite: bool = False,
+    variable: str | None = None,
 ) -> UInt8[np.ndarray, "height width *channels"]:
     """Return a cube of reflectances as an 8-bit sRGB image.
 
@@ -38,6 +39,7 @@ def render(
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
         wavelengths: The bands, in nm, of a file that states none.
         overwrite: Replace ``out``.
+        variable: The cube's name, in a MATLAB, NumPy, HDF5 or NetCDF file that holds several.
 
     Returns:
         Height x width x 3 bytes, or height x width for one wavelength.
@@ -49,7 +51,7 @@ def render(
     """
     if out is not None:
         _check_out(Path(out), cube, images.SUFFIXES, overwrite)
-    stored = _open(cube, white, wavelengths)
+    stored = _open(cube, white, wavelengths, variable)
     if wavelength is None:
         image = rendering.relit(stored, load_light(illuminant), adapt)
     else:
@@ -67,6 +69,7 @@ def view(
     white: float | None = None,
     wavelengths: Bands | None = None,
     overwrite: bool = False,
+    variable: str | None = None,
 ) -> None:
     """Write one HTML page, under 30 MB, in which to explore a cube.
 
@@ -77,6 +80,7 @@ def view(
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
         wavelengths: The bands, in nm, of a file that states none.
         overwrite: Replace ``out``.
+        variable: The cube's name, in a MATLAB, NumPy, HDF5 or NetCDF file that holds several.
 
     Example:
         >>> grey = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
@@ -87,7 +91,7 @@ def view(
     _check_out(Path(out), cube, (".html", ".htm"), overwrite)
     names: list[str | Path] = [*viewer.LIGHTS, *as_paths(illuminants)]
     lights = {Path(name).name: load_light(name) for name in names}
-    page = viewer.build_page(_open(cube, white, wavelengths), lights)
+    page = viewer.build_page(_open(cube, white, wavelengths, variable), lights)
     with atomic_path(Path(out)) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
@@ -103,10 +107,14 @@ def _check_out(
     check_replaceable(out, overwrite)
 
 
-def _open(cube: str | Path | Cube, white: float | None, wavelengths: Bands | None) -> StoredCube:
+def _open(
+    cube: str | Path | Cube, white: float | None, wavelengths: Bands | None, variable: str | None
+) -> StoredCube:
     if not isinstance(cube, Cube):
-        return open_cube(Path(cube), Hints(as_wavelengths(wavelengths), white))
+        return open_cube(Path(cube), Hints(as_wavelengths(wavelengths), white, variable=variable))
+    if variable:
+        raise InputError("variable goes only with a file")
     check_unit_range(cube.values, "the cube", white)
     # A `Reconstruction` has both.
     layers, notes = getattr(cube, "layers", {}), getattr(cube, "notes", {})
-    return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, None, layers, notes)
+    return StoredCube("cube", cube.values, cube.wavelengths, white or 1.0, (), layers, notes)

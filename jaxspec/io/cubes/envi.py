@@ -1,6 +1,7 @@
 """A cube as an ENVI header and its data file. Spectral Python reads and writes the header."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from spectral.io import envi
 
 from jaxspec.errors import InputError, wrap_read_errors
 from jaxspec.io import limits
-from jaxspec.io.cubes.stored import Stored, Write, appending, from_labels, in_nm
+from jaxspec.io.cubes.stored import Stored, Write, appending, from_labels
 from jaxspec.spectra.containers import Wavelengths
 
 DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".hyspex", ".cube")
@@ -56,7 +57,9 @@ def read(path: Path) -> Stored:
         if missing := [key for key in _NEEDED if key not in header]:
             raise InputError(f"{path} does not state its {missing[0]}; add that line")
         if "library" in header.get("file type", "").lower():
-            raise InputError(f"{path} is a library of spectra, not a cube; export it as text")
+            raise InputError(
+                f"{path} is a library of spectra, not a cube; give it where a table goes"
+            )
         envi.check_compatibility(header)
         layout, axes = envi.gen_params(header), _AXES[header["interleave"].lower()]
         size, data = (layout.nrows, layout.ncols, layout.nbands), data_file(path)
@@ -74,13 +77,16 @@ def read(path: Path) -> Stored:
             for key in ("reflectance scale factor", "data ignore value")
         )
         white = white if white and 0 < white < math.inf else None
-        stored = Stored(values.transpose(np.argsort(axes)), _wavelengths(header), white, ignored)
+        stored = Stored(values.transpose(np.argsort(axes)), white=white, bands_last=True)
         kind = "data reflectance" if "data reflectance gain values" in header else "data"
         gain, offset = header.get(f"{kind} gain values", 1), header.get(f"{kind} offset values", 0)
         marks = [float(mark) for mark in np.ravel(header.get("bbl", [])) if mark != ""]
         good = np.array(marks, bool) if marks else None
-        return stored._replace(
-            gain=np.array(gain, float), offset=np.array(offset, float), good=good
+        return stored.with_bands(*_listed_bands(header))._replace(
+            ignored=() if ignored is None else (ignored,),
+            gain=np.array(gain, float),
+            offset=np.array(offset, float),
+            good=good,
         )
 
 
@@ -115,9 +121,14 @@ def _read_header(path: Path) -> dict[str, Any]:
         return envi.read_envi_header(str(plain))
 
 
-def _wavelengths(header: dict[str, Any]) -> np.ndarray | None:
-    if header.get("wavelength units", "").lower() in ("wavenumber", "ghz", "mhz", "index"):
-        return None
-    if listed := [text for text in np.ravel(header.get("wavelength", [])) if text]:
-        return in_nm(listed)
-    return from_labels([str(text) for text in np.ravel(header.get("band names", [])) if text])
+def _listed_bands(header: dict[str, Any]) -> tuple[list[Any], str]:
+    def entries(pattern: str) -> list[str]:
+        found: Any = next(
+            (value for key, value in header.items() if re.fullmatch(pattern, key)), []
+        )
+        return [str(text) for text in np.ravel(found) if text]
+
+    unit = "".join(entries("wavelengths?[ _]units?"))
+    if listed := entries("wavelength") or entries("wavelengths"):
+        return listed, unit
+    return from_labels(entries("band names"), unit)

@@ -6,21 +6,26 @@ from types import ModuleType
 from typing import Any
 
 from jaxspec.errors import InputError
-from jaxspec.io.cubes import band_images, envi, mat, npy, npz, tiff
+from jaxspec.io.cubes import band_images, envi, hdf5, mat, npy, npz, tiff, variables
+from jaxspec.io.cubes.stored import Stored
 
 FORMATS = {".hdr": envi, ".tif": tiff, ".tiff": tiff, ".mat": mat, ".npy": npy, ".npz": npz}
+"""Those that are written too."""
+READERS = FORMATS | dict.fromkeys((".h5", ".hdf5", ".he5", ".hdf", ".nc", ".nc4"), hdf5)
+KINDS = "a .hdr, .tif, .mat, .npy, .npz, .h5 or .nc file, or band images"
+_WITH_VARIABLES = (mat, npz, hdf5)
 LAYERS = {"uncertainty": "<f4", "clipped": "u1", "outside_gamut": "u1"}
 """Each layer's type on disk. A mask is 255 where it holds."""
 
 
 def names_cube(path: Path) -> bool:
     """Say whether a user's input is to be read as a cube."""
-    return path.is_dir() or path.suffix.lower() in FORMATS or envi.header_of(path) is not None
+    return path.is_dir() or path.suffix.lower() in READERS or envi.header_of(path) is not None
 
 
 def holds_cube(path: Path) -> bool:
     """Say whether a file that lies among images is a cube."""
-    reader = FORMATS.get(path.suffix.lower())
+    reader = READERS.get(path.suffix.lower())
     return tiff.holds_cube(path) if reader is tiff else reader is not None
 
 
@@ -30,13 +35,36 @@ def reader_of(given: Path) -> tuple[ModuleType, Path]:
     if given.is_dir():
         if band_images.band_files(folder := band_images.innermost(given)):
             return band_images, folder
-    elif (path := envi.header_of(given) or given).suffix.lower() in FORMATS:
+    elif (path := envi.header_of(given) or given).suffix.lower() in READERS:
         if path != given and (other := envi.data_file(path)) != given:
             raise InputError(f"{path} could describe {other.name} or {given.name}; move one away")
-        return FORMATS[path.suffix.lower()], path
-    raise InputError(
-        f"{given} is no cube; give a .hdr, .tif, .mat, .npy or .npz file, or band images"
-    )
+        return READERS[path.suffix.lower()], path
+    raise InputError(f"{given} is no cube; give {KINDS}")
+
+
+def has_variables(path: Path) -> bool:
+    """Say whether a file is of a format that holds arrays by name."""
+    return READERS.get(path.suffix.lower()) in _WITH_VARIABLES
+
+
+def shape(reader: ModuleType, path: Path, variable: str | None = None) -> tuple[int, ...]:
+    """Return the size of an array's axes, reading as little as the format allows."""
+    if reader not in _WITH_VARIABLES:
+        return reader.shape(path)
+    with reader.open_variables(path) as found:
+        return found[variables.cube_name(path, found, variable, "the variable")].size
+
+
+def read(reader: ModuleType, path: Path, variable: str | None, flag: str) -> Stored:
+    """Return a cube as its file has it. ``flag`` is how the user chooses the ``variable``."""
+    if reader not in _WITH_VARIABLES:
+        if variable:
+            raise InputError(f"{path} holds no arrays by name; omit {flag}")
+        return reader.read(path)
+    with reader.open_variables(path) as found:
+        stored = variables.read(path, found, variables.cube_name(path, found, variable, flag))
+    maybe_reversed = reader is mat and mat.lacks_header(path)
+    return stored._replace(either_order=reader is hdf5, maybe_reversed=maybe_reversed)
 
 
 def source_files(given: Path) -> list[Path]:

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -12,37 +13,38 @@ import numpy as np
 import scipy.io
 
 from jaxspec.errors import wrap_read_errors
-from jaxspec.io.cubes import variables
-from jaxspec.io.cubes.stored import Stored, Write
+from jaxspec.io.cubes import hdf5
+from jaxspec.io.cubes.stored import Write
+from jaxspec.io.cubes.variables import Variable
 from jaxspec.spectra.containers import Wavelengths
 
-_KIND = "a MATLAB file"
 _SPARE_BYTES = 2**20
 _NUMBERS = ("double", "single", "int", "uint")
+_NO_NUMBERS = (b"char", b"logical")
 # Text, an unused offset, the version and the byte order.
 _HEADER = b"MATLAB 7.3 MAT-file, written by jaxspec".ljust(116) + bytes(8) + b"\x00\x02IM"
 
 
-def shape(path: Path) -> tuple[int, ...]:
-    """Return the cube's shape without reading the values."""
-    listed = _variables(path)
-    return listed[variables.cube_name(path, listed)].shape
-
-
-def read(path: Path) -> Stored:
-    """Read the one three-dimensional variable whole."""
-
-    def load(name: str) -> np.ndarray:
+@contextmanager
+def open_variables(path: Path) -> Iterator[dict[str, Variable]]:
+    """List the arrays of real numbers, also in structs, which can be loaded inside the block."""
+    with wrap_read_errors(path, "a MATLAB file"):
         if not h5py.is_hdf5(path):
-            return scipy.io.loadmat(path, variable_names=[name])[name]
+            yield _of_version_5(path)
+            return
         with h5py.File(path) as file:
-            return file[name][()].T  # MATLAB is column-major.
+            yield {
+                name.replace("/", "."): _column_major(one)
+                for name, one in hdf5.variables_of(file).items()
+                # What cells and objects hold is kept under #refs#, by no name of the user's.
+                if name[0] != "#" and one.attributes.get("MATLAB_class") not in _NO_NUMBERS
+            }
 
-    with wrap_read_errors(path, _KIND):
-        stored = variables.read(path, _variables(path), load)
-    # Plain h5py writes no such header, and its users seldom reverse the axes as MATLAB does.
+
+def lacks_header(path: Path) -> bool:
+    """Say whether plain h5py wrote it, whose users seldom reverse the axes as MATLAB does."""
     with path.open("rb") as file:
-        return stored._replace(maybe_reversed=file.read(6) != b"MATLAB")
+        return file.read(6) != b"MATLAB"
 
 
 @contextmanager
@@ -77,21 +79,30 @@ def writer(
         start.write(_HEADER)
 
 
-def _variables(path: Path) -> dict[str, variables.Variable]:
-    with wrap_read_errors(path, _KIND):
-        if not h5py.is_hdf5(path):
-            return {
-                name: variables.Variable(size, np.dtype(kind).itemsize)
-                for name, size, kind in scipy.io.whosmat(path)
-                if kind.startswith(_NUMBERS)
-            }
-        with h5py.File(path) as file:
-            # A link, or storage outside the file, would read other files than the one given.
-            own = {k: file[k] for k in file if isinstance(file.get(k, getlink=True), h5py.HardLink)}
-            return {
-                name: variables.Variable(one.shape[::-1], one.dtype.itemsize)
-                for name, one in own.items()
-                if isinstance(one, h5py.Dataset)
-                and one.dtype.kind in "iuf"
-                and not (one.external or one.is_virtual or one.attrs.get("MATLAB_class") == b"char")
-            }
+def _column_major(array: Variable) -> Variable:
+    return Variable(array.shape[::-1], array.itemsize, lambda: array.load().T)
+
+
+def _of_version_5(path: Path) -> dict[str, Variable]:
+    def load(name: str) -> np.ndarray:
+        return scipy.io.loadmat(path, variable_names=[name])[name]
+
+    found = {}
+    for name, size, kind in scipy.io.whosmat(path):
+        if kind.startswith(_NUMBERS):
+            found[name] = Variable(size, np.dtype(kind).itemsize, partial(load, name))
+        elif kind == "struct" and size == (1, 1):
+            # SciPy cannot list a struct's fields without reading them.
+            found |= _fields(name, load(name))
+    return found
+
+
+def _fields(name: str, value: object) -> dict[str, Variable]:
+    if not isinstance(value, np.ndarray):
+        return {}
+    if value.dtype.kind in "iuf":
+        return {name: Variable.of(value)}
+    found: dict[str, Variable] = {}
+    for field in (value.dtype.names or ()) if value.size == 1 else ():
+        found |= _fields(f"{name}.{field}", value[field].item())
+    return found

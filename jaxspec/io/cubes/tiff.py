@@ -37,7 +37,7 @@ def holds_cube(path: Path) -> bool:
 def states_wavelengths(path: Path) -> bool:
     """Say whether the file itself lists its bands."""
     with open_tiff(path) as file:
-        return _wavelengths(file) is not None
+        return in_nm(*_listed_bands(file)) is not None
 
 
 def shape(path: Path) -> tuple[int, ...]:
@@ -64,12 +64,11 @@ def read(path: Path) -> Stored:
         ignored = file.pages.first.tags.valueof(_GDAL_NODATA)
         return Stored(
             values,
-            _wavelengths(file),
-            ignored=None if ignored is None else float(ignored),
+            ignored=() if ignored is None else (float(ignored),),
             either_order=series.axes.startswith("Q"),
             gain=np.array(_of_gdal(file, "scale") or 1, float),
             offset=np.array(_of_gdal(file, "offset") or 0, float),
-        )
+        ).with_bands(*_listed_bands(file))
 
 
 @contextmanager
@@ -114,17 +113,25 @@ def _shape(file: tifffile.TiffFile) -> tuple[int, ...]:
     return (*file.series[0].shape, *[len(file.series)] * _is_stack(file))
 
 
-def _wavelengths(file: tifffile.TiffFile) -> np.ndarray | None:
+def _listed_bands(file: tifffile.TiffFile) -> tuple[list[Any], str]:
     if listed := (file.shaped_metadata or [{}])[0].get("wavelengths"):
-        return in_nm(listed)
+        return listed, ""
+    unit = next(iter(_of_gdal(file, "wavelength_units?")), "")
     if listed := _of_gdal(file, "wavelength"):
-        return in_nm(listed)
-    return from_labels(
-        _of_gdal(file, "description") or (file.imagej_metadata or {}).get("Labels", [])
-    )
+        # From an ENVI header, GDAL may keep the whole list as one item.
+        return from_labels(re.findall(r"[^\s,{}][^,{}]*", ",".join(listed)), unit)
+    if listed := _of_gdal(file, "central_wavelength_um"):
+        return listed, "um"
+    labels = _of_gdal(file, "description") or (file.imagej_metadata or {}).get("Labels", [])
+    return from_labels(labels, unit)
 
 
 def _of_gdal(file: tifffile.TiffFile, name: str) -> list[str]:
-    """Return an item of GDAL's for each band."""
-    items = str(file.pages.first.tags.valueof(_GDAL_METADATA, ""))
-    return re.findall(rf'(?i)name="{name}" sample="\d+"[^>]{{0,80}}>([^<]*)', items)
+    """Return an item of GDAL's for each band in turn, or else the one for the whole file."""
+    metadata = str(file.pages.first.tags.valueof(_GDAL_METADATA, ""))
+    items = {}
+    for attributes, text in re.findall(r"<Item\b([^>]{0,200})>([^<]*)", metadata):
+        if re.search(rf'(?i)\bname="{name}"', attributes):
+            sample = re.search(r'\bsample="(\d+)"', attributes)
+            items[int(sample[1]) if sample else -1] = text.strip()
+    return [items[sample] for sample in sorted(items) if sample >= 0 or len(items) == 1]
