@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxspec.cli.columns import align
 from jaxspec.evaluation.metrics import METRICS, formatted
+from jaxspec.evaluation.scenes import NEAR_ZERO
 from jaxspec.workflows.evaluate import Evaluation
 
 
@@ -30,6 +31,11 @@ def format_evaluation(result: Evaluation) -> str:
     ]
     if left_out := sum(item.left_out for item in result.model.items):
         lines.append(f"MRAE leaves out {left_out:,} values whose truth is not above 0.")
+    if near_zero := sum(item.near_zero for item in result.model.items):
+        lines.append(
+            f"MRAE divides by {near_zero:,} true values under {NEAR_ZERO:.0%} of their scene's "
+            "mean, which may swamp it."
+        )
     if result.trained_on_synthetic and not result.synthetic:
         lines.append("The model and its baseline learned from synthetic scenes only.")
     if result.seen:

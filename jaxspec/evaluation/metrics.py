@@ -20,6 +20,7 @@ _RESERVED = (
     *("name", "items", "left_out", "metrics", "model", "baseline", "members", "robustness"),
     *("summary", "step", "peak", "flip", "border", "tile", "tiled", "encoding", "synthetic"),
     *("seen", "runs", "parameters", "task", "mse", "gfc", "coverage", "clipped", "interval"),
+    "near_zero",
 )
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
@@ -19,6 +19,9 @@ from jaxspec.runs.progress import progress
 from jaxspec.spectra.metrics import SSIM_WINDOW
 from jaxspec.spectra.recipes import SIMULATED
 
+NEAR_ZERO = 0.01
+"""A true value under this share of its scene's mean is too small to divide an error by."""
+
 
 @dataclass(frozen=True)
 class SceneScore:
@@ -28,6 +31,8 @@ class SceneScore:
     metrics: dict[str, float]
     left_out: int
     """Values whose truth is not positive, which MRAE cannot use."""
+    near_zero: int = 0
+    """Positive values under `NEAR_ZERO` of the scene's mean, which MRAE does use."""
 
     def __getattr__(self, metric: str) -> float:
         if metric not in vars(self).get("metrics", ()):
@@ -49,7 +54,10 @@ class Scores:
 
     def to_json(self) -> dict[str, Any]:
         """Return the means, and each scene's metrics as ``items``."""
-        items = [{"name": x.name, **x.metrics, "left_out": x.left_out} for x in self.items]
+        items = [
+            {"name": x.name, **x.metrics, "left_out": x.left_out, "near_zero": x.near_zero}
+            for x in self.items
+        ]
         return {**self.mean, "items": items}
 
 
@@ -136,6 +144,34 @@ def score_scenes(
     return scores
 
 
+def validation_errors(model: Model, scenes: Sequence[Scene]) -> list[float]:
+    """Return each scene's MRAE without its true values near zero, to choose a checkpoint by.
+
+    In the published formula, one true value of 1e-8 outweighs a million ordinary ones.
+    """
+    errors = []
+    with progress("scoring scenes", len(scenes)) as report:
+        for done, scene in enumerate(scenes, 1):
+            image, truth = scene.open()
+            prediction = np.asarray(Scoring().predict(model, image).spectra)
+            # MRAE leaves out a truth of 0.
+            sound = np.where(_near_zero(truth.values), 0, truth.values)
+            errors.append(measure("mrae", prediction, sound, scene.wavelengths))
+            report(done)
+    return errors
+
+
+def count_near_zero(truth: Float[np.ndarray, "height width bands"]) -> int:
+    """Count the values that the published MRAE divides by, and `validation_errors` does not."""
+    return int(np.count_nonzero(_near_zero(truth)))
+
+
+def _near_zero(
+    truth: Float[np.ndarray, "height width bands"],
+) -> Bool[np.ndarray, "height width bands"]:
+    return (truth > 0) & (truth < NEAR_ZERO * truth.mean(dtype=np.float64))
+
+
 def _score(
     scene: Scene,
     prediction: Float[np.ndarray, "height width bands"],
@@ -148,7 +184,8 @@ def _score(
     values = {
         name: measure(name, prediction, truth, scene.wavelengths, scoring.peak) for name in names
     }
-    return SceneScore(scene.name, values, left_out=int(np.count_nonzero(truth <= 0)))
+    left_out = int(np.count_nonzero(truth <= 0))
+    return SceneScore(scene.name, values, left_out, count_near_zero(truth))
 
 
 def _as_stored(image: Image) -> Shaped[np.ndarray, "height width channels"]:

@@ -16,6 +16,7 @@ from jaxspec.datasets.scenes import Scene, is_copy, resembles_any
 from jaxspec.datasets.simulated import build_simulator
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError
+from jaxspec.evaluation.scenes import NEAR_ZERO, count_near_zero
 from jaxspec.models.base import Model
 from jaxspec.models.runs import RunMetadata
 from jaxspec.registry import DATASETS
@@ -45,6 +46,12 @@ def training_splits(
         raise InputError(
             f"the scenes have images of their own, so config.data.rgb.{changed[0]} would do "
             "nothing; pass --config.data.simulate=True too"
+        )
+    if near_zero := sum(count_near_zero(scene.open()[1].values) for scene in splits["valid"]):
+        logger.info(
+            "the validation MRAE leaves out %s true values under %s of their scene's mean",
+            f"{near_zero:,}",
+            f"{NEAR_ZERO:.0%}",
         )
     return splits
 
