@@ -58,6 +58,7 @@ ONE_SAMPLE = {
     "long without a header": lines(7, NM, R, between=","),
     "settings like bands": "PE UV\n1\n319.2\n860.8\n100\n#GR\nNM\n%R\n900.0\n#DATA\n"
     + lines(NM, 100 * R),
+    "wide brackets": "nm\tDark\tReflectance \uff08%\uff09\n" + lines(NM, 3, 100 * R),
     "lower case": "nm\tdark_counts\twhite_ref\treflectance_pct\n" + lines(NM, 3, 900, 100 * R),
     "long with an index": "\tid\tnm\tvalue\n" + lines(np.arange(31), 7, NM, R),
     "a sample called A": "nm\tA\n" + lines(NM, 100 * R),
@@ -177,6 +178,12 @@ def test_the_long_form(save, by_band):
         "white",
         "dark",
     )
+
+
+def test_a_misspelt_name_in_the_long_form_is_pointed_out(save):
+    rows = "".join(f"{name},{nm},0.5\n" for name in ("clay", "moss") for nm in NM)
+    with pytest.raises(InputError, match="line 3: 'Clay' has under three values"):
+        read_table(save("id,wavelength,value\n-,-,-\n" + rows.replace("clay", "Clay", 1)))
 
 
 def test_of_two_value_columns_in_the_long_form_the_user_chooses(save):

@@ -1,6 +1,7 @@
 """Tables without one row or column of nm: the long form, spectra side by side, and micrometres."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from jaxspec.errors import InputError
 from jaxspec.io.tables import curves, headings, quantities
 from jaxspec.io.tables.cells import Cells, Rows, cell, digits, is_decimal, number, title_texts
 from jaxspec.io.tables.curves import Curve
@@ -57,12 +59,18 @@ def long_form(cells: Cells) -> Table | None:
     measured = [c for c, texts in others.items() if c not in keys and _are_values(texts)]
     groups: dict[tuple[str, ...], Rows] = defaultdict(dict)
     for line, row in body.items():
-        groups[tuple(cell(row, key) for key in keys)][line] = row
+        groups[tuple(unicodedata.normalize("NFC", cell(row, key)) for key in keys)][line] = row
     steps = np.diff(np.array([headings.wavelength(row[column]) for row in body.values()]))
     starts_again = len(groups) > 1 and steps.min() <= 0 <= steps.max()
     is_named = len(groups) == len(measured) == 1 and headings.says_name(header[keys[0]])
     if not (measured and (starts_again or is_named)):
         return None
+    for key, rows in groups.items():
+        if len(rows) < _FEWEST:
+            raise InputError(
+                f"{cells.place}, {cells.unit} {next(iter(rows))}: {' '.join(key)!r} has under "
+                "three values; spell each sample's name alike in all its rows, or remove it"
+            )
     places = [f"column {c + 1}" for c in measured]
     kept, _ = quantities.select(cells.place, [[header[c]] for c in measured], places)
     found = [
@@ -127,7 +135,9 @@ def _wavelength_columns(cells: Cells) -> tuple[int, list[int]]:
     for index, (line, row) in enumerate(top):
         if len(headings.bands(row)) >= _FEWEST:
             break
-        below = [one for _, one in top[index + 1 : index + 1 + _FEWEST]]
+        below = [one for _, one in top[index + 1 : index + 2 + _FEWEST]]
+        is_units = below and not any(number(t) or headings.says_wavelength(t) for t in below[0])
+        below = below[1:] if is_units and len(row) >= _FEWEST else below[:_FEWEST]
         if len(below) == _FEWEST and (
             columns := [
                 column
@@ -158,4 +168,5 @@ def _are_keys(heading: str, texts: list[str], is_before: bool) -> bool:
     """Say whether a column tells which sample a value is of."""
     is_text = all(number(text) is None for text in texts)
     is_count = (is_before or headings.says_name(heading)) and not any(map(is_decimal, texts))
-    return any(texts) and (is_text or is_count) and min(Counter(texts).values()) >= _FEWEST
+    recurring = sum(count for text, count in Counter(texts).items() if text and count >= _FEWEST)
+    return (is_text or is_count) and 2 * recurring >= len(texts) > 0

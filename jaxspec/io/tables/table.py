@@ -99,7 +99,9 @@ class Table:
 
     def column_labels(self) -> list[list[str]]:
         """Return what stands above each sample, which is nothing where samples are rows."""
-        return [[row[c] for c in self.labels if self.turned] for row in self.rows]
+        columns = self.labels if self.turned else []
+        # Brackets and percent signs may be the wide ones of an East Asian keyboard.
+        return [[unicodedata.normalize("NFKC", row[c]) for c in columns] for row in self.rows]
 
     def names(self) -> tuple[str, ...]:
         """Return each sample's name, or else its number."""
