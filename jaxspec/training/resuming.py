@@ -32,7 +32,8 @@ def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMet
     if wanted.init and wanted.init["hash"] != (saved.init or {}).get("hash"):
         start = f"other weights, of {saved.init['name']}" if saved.init else "random weights"
         raise InputError(
-            f"{workdir} holds a run that started from {start}; omit --init to resume it, or {START_AGAIN}"
+            f"{workdir} holds a run that started from {start}; omit --init to resume it, or "
+            f"{START_AGAIN}"
         )
     if wanted.steps < saved.steps:
         raise InputError(
