@@ -17,7 +17,7 @@ def add_data(parser: ArgumentParser, data_help: str) -> None:
 
 def add_scoring(parser: ArgumentParser) -> None:
     """Add the flags that change a score on scenes."""
-    parser.epilog = "--config.data.white, .wavelengths, .track and .name describe the files."
+    parser.epilog = "--config.data.white, .wavelengths, .variable, .track and .name describe files."
     add = parser.add_argument
     add("--peak", type=float, default=1.0, help="for PSNR and SSIM (default: 1)")
     add("--flip", action=BooleanOptionalAction, help="average with the image upside down")

@@ -84,7 +84,7 @@ def _evaluate_samples(args: Namespace) -> Any:
 
 def _scoring_options(args: Namespace) -> dict[str, Any]:
     """Return the arguments that ``evaluate`` and ``report`` share."""
-    data = data_config(args, ("white", "wavelengths", "track", "name")).data
+    data = data_config(args, ("white", "wavelengths", "variable", "track", "name")).data
     options = {flag: vars(args)[flag] for flag in _SCORING_FLAGS}
     for key in args.overrides:
         name = key.removeprefix("data.")

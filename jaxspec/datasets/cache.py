@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,8 +112,7 @@ def _load(
         encoding=PAIRED if paired else SIMULATED,
         cube_hash=notes["hash"],
         rgb_hash=image_notes["hash"],
-        # The scene holds the lease, so that its files stay for as long as it does.
-        open=lambda _=lease: (rgb.map(), Cube(cube.map(), wavelengths)),
+        open=partial(_open, rgb, cube, wavelengths, lease),
         peak=notes["peak"],
         rgb_peak=image_notes["peak"],
         fingerprint=notes["fingerprint"],
@@ -159,6 +159,13 @@ class _Stored(NamedTuple):
         with self.path.open("rb", buffering=0) as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.ndarray(self.shape, self.dtype, mapped, self.offset)
+
+
+def _open(
+    rgb: _Stored, cube: _Stored, wavelengths: Wavelengths, _lease: Lease
+) -> tuple[np.ndarray, Cube]:
+    """Map a scene's files. They are kept from pruning for as long as the scene holds the lease."""
+    return rgb.map(), Cube(cube.map(), wavelengths)
 
 
 def _cached(

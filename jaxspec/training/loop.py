@@ -17,7 +17,7 @@ import numpy as np
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import DivergedError
-from jaxspec.evaluation.scenes import Scoring, score_scenes
+from jaxspec.evaluation.scenes import Scoring, validation_errors
 from jaxspec.models.trained import MODEL_TREES, TrainedModel
 from jaxspec.runs import processes
 from jaxspec.runs.checkpoints import Checkpoints
@@ -154,10 +154,9 @@ def _probe(model: TrainedModel, state: TrainState) -> TrainState:
 
 
 def _validate(model: TrainedModel, scenes: Sequence[Scene]) -> float:
-    """Return the mean MRAE. Each process scores some of the scenes."""
+    """Return the mean MRAE without true values near zero. Each process scores some scenes."""
     mine = scenes[jax.process_index() :: jax.process_count()]
-    (scores,) = score_scenes([model], mine, Scoring(), metrics=["mrae"])
-    return processes.total(sum(item.metrics["mrae"] for item in scores.items) / len(scenes))
+    return processes.total(sum(validation_errors(model, mine)) / len(scenes))
 
 
 class _Losses:

@@ -47,6 +47,7 @@ def compare(
     track: str | None = None,
     tile: int | None = None,
     dataset: str | None = None,
+    variable: str | None = None,
 ) -> list[pages.Section]:
     """Return a section for each task among some runs: each kind of RGB and set of bands.
 
@@ -56,6 +57,7 @@ def compare(
     """
     runs, skipped = _load(workdirs)
     stated = {"white": white, "wavelengths": wavelengths, "track": track, "name": dataset}
+    stated["variable"] = variable
     choices: list[Any] = [data]
     if isinstance(data, list | tuple) and all(isinstance(one, str | Path) for one in data):
         choices = list(data) or [None]

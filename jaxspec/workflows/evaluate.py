@@ -67,6 +67,7 @@ def evaluate(
     other_camera: str | Path | None = None,
     tile: int | None = None,
     dataset: str | None = None,
+    variable: str | None = None,
 ) -> Evaluation:
     """Score a model on scenes by every registered metric; or several, alone and as their mean.
 
@@ -86,6 +87,7 @@ def evaluate(
         other_camera: That camera's name or file.
         tile: Larger scenes go through in tiles of this side; by default as in `Model.predict`.
         dataset: The registered data set that reads ``data``; by default as in training.
+        variable: The cube's name in files that hold several arrays; by default as in training.
 
     Returns:
         An object whose ``model``, ``baseline`` and ``members`` have each metric's ``mean``, and
@@ -103,6 +105,7 @@ def evaluate(
         raise InputError("--other-camera goes only with --robustness")
     changes = conditions(run.metadata if run else None, other_camera) if robustness else {}
     stated = {"white": white, "wavelengths": wavelengths, "track": track, "name": dataset}
+    stated["variable"] = variable
     scenes, seen = held_out_scenes(model.members, data, stated, cache, allow_seen)
     members = member_names(model)
     baselines = [AffineBaseline(run.metadata)] if run else []

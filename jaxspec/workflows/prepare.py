@@ -9,7 +9,7 @@ from jaxspec.datasets.layout import Data
 from jaxspec.datasets.tfds_builder import SpectralScenes
 from jaxspec.datasets.tfds_records import INFO
 from jaxspec.errors import InputError
-from jaxspec.runs.atomic import atomic_files
+from jaxspec.runs.atomic import TEMPORARY_PREFIX, atomic_files, expect_unchanged, finish_interrupted
 from jaxspec.training.config import check_data
 from jaxspec.workflows.scene_data import training_splits
 
@@ -43,7 +43,10 @@ def prepare(
     out = Path(out)
     if isinstance(data, str | Path) and out.resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"inside {data}, the data set would hide the scenes; give --out elsewhere")
-    if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / INFO).exists()):
+    finish_interrupted(out / INFO)
+    expect_unchanged(out / INFO)
+    is_taken = any(not entry.name.startswith(TEMPORARY_PREFIX) for entry in out.glob("*"))
+    if out.is_file() or (is_taken and not (out / INFO).exists()):
         raise InputError(f"{out} holds something else; give --out a new folder")
     if (out / INFO).exists() and not overwrite:
         raise InputError(f"{out} holds a data set; choose another folder or pass --overwrite")

@@ -66,4 +66,5 @@ class _Recorder(logging.Handler):
 
 
 def _of_file(path: Path) -> dict[str, Any]:
-    return {"name": path.name, "sha256": sha256(path)}
+    # A table may be a folder, of one file a sample.
+    return {"name": path.name, "sha256": sha256(path) if path.is_file() else None}

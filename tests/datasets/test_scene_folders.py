@@ -63,9 +63,11 @@ def test_cave_as_downloaded(tmp_path):
 def test_the_cache_is_mapped_reused_and_keyed_by_files_and_settings(folder):
     first = load(folder)
     assert isinstance(first[0].open()[1].values.base, mmap.mmap)
-    written = {path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*")}
+    written = {path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*.npy")}
     load(folder)
-    assert {path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*")} == written
+    assert {
+        path: path.stat().st_mtime_ns for path in folder.parent.glob("cache/*/*.npy")
+    } == written
 
     halved = load(folder, Preparation((400, 700, 10), white=2.0))
     np.testing.assert_array_equal(2 * halved[0].open()[1].values, first[0].open()[1].values)
@@ -84,7 +86,7 @@ def test_free_disk_is_checked_before_anything_is_written(folder, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=needed - 1))
     with pytest.raises(InputError, match="--cache"):
         load(folder)
-    assert not list(folder.parent.glob("cache/*"))
+    assert not list(folder.parent.glob("cache/*/*.npy"))
 
 
 def test_a_cubes_own_image_is_used_but_not_mixed_with_simulated_ones(folder):

@@ -60,6 +60,9 @@ def test_values_near_zero_are_counted_and_cannot_swamp_validation(run, tiny, tmp
     relative = np.abs(np.asarray(model.predict(image).spectra) - truth) / truth
     ordinary = relative[truth > 2 * tiny].mean()
     assert validation_errors(model, [scene]) == [pytest.approx(ordinary, rel=1e-4)]
+    assert f"best: step 1, validation MRAE {ordinary:.4f}" in said
     published = api.evaluate("run", "scenes/valid", allow_seen=True).model.mean["mrae"]
     assert published == pytest.approx(relative.mean(), rel=1e-4)
     assert "divides by 4 true values" in run("evaluate", "run", "--data", "scenes")[1]
+    other = run("evaluate", "run", "--data", "scenes", "--config.data.variable=none")
+    assert "no cube called none" in other[2]

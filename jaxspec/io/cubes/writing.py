@@ -13,7 +13,7 @@ import numpy as np
 from jaxspec.errors import InputError
 from jaxspec.io.cubes import envi, tiff
 from jaxspec.io.cubes.formats import FORMATS, LAYERS, layer_file, read_notes, sidecar
-from jaxspec.runs.atomic import atomic_files, check_replaceable, write_json
+from jaxspec.runs.atomic import atomic_files, check_replaceable, finish_interrupted, write_json
 from jaxspec.spectra.containers import Wavelengths
 
 
@@ -54,6 +54,7 @@ def value_files(path: Path) -> list[Path]:
 def check_target(path: Path, overwrite: bool, alone: bool = False) -> None:
     """Refuse an unknown format, and the replacement of any file unless asked."""
     _, *others = value_files(path)
+    finish_interrupted(path)
     others += [] if alone else [sidecar(path), *(layer_file(path, name) for name in LAYERS)]
     if not path.exists() and (taken := [other for other in others if other.exists()]):
         raise InputError(
