@@ -24,6 +24,7 @@ from jaxspec.models.runs import Run, RunMetadata
 from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import expect_unchanged, finish_interrupted, write_json
+from jaxspec.runs.checksums import json_sha256
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
 from jaxspec.runs.workdir import REPORT
 
@@ -248,7 +249,8 @@ def _run_metadata(folder: Path, record: dict[str, Any]) -> RunMetadata:
 
 
 def _write(folder: Path, kind: str, record: dict[str, Any]) -> None:
-    write_json(folder / METADATA, {"format_version": FORMAT_VERSION, "kind": kind, **record})
+    record = {"format_version": FORMAT_VERSION, "kind": kind, **record}
+    write_json(folder / METADATA, record | {"sha256": json_sha256(record)})
 
 
 def _read(folder: Path) -> tuple[str, dict[str, Any]]:
@@ -259,6 +261,11 @@ def _read(folder: Path) -> tuple[str, dict[str, Any]]:
         cause = f"it has no {METADATA}" if folder.exists() else "it does not exist"
         raise InputError(f"{folder} is not a model folder: {cause}")
     record = read_record(path)
+    # It holds fitted numbers too, such as a camera's tone curves.
+    if record.pop("sha256", None) not in (None, json_sha256(record)):
+        raise InputError(
+            f"{path} is damaged; restore it from a copy or, if you edited it, delete its sha256"
+        )
     with wrap_read_errors(path, "a model's metadata"):
         if record.pop("format_version") == 1:
             _migrate_from_1(record)

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -16,7 +16,7 @@ import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
 
-from jaxspec.errors import DivergedError, InputError
+from jaxspec.errors import DivergedError, InputError, wrap_read_errors
 from jaxspec.runs import processes
 from jaxspec.runs.atomic import TEMPORARY_PREFIX, flush_folder, writing_to
 from jaxspec.runs.checksums import has_checksums, is_unchanged, write_checksums
@@ -132,8 +132,10 @@ class Checkpoints:
 
     def _validation_error(self, step: int) -> float | None:
         files = (self._path(step) / name for name in _METRICS_FILES)
-        with _reading(self._path(step), ()):
-            file = next(filter(Path.is_file, files), None)
+        if not is_unchanged(self._path(step), ()):
+            raise _damaged(self._path(step))
+        file = next(filter(Path.is_file, files), None)
+        with wrap_read_errors(file, "a checkpoint's metrics"):
             return None if file is None else json.loads(file.read_bytes())[_METRIC]
 
     def _delete_older(self) -> None:
@@ -170,19 +172,23 @@ def _abstract(trees: dict[str, Any]) -> dict[str, Any]:
     )
 
 
+def _damaged(folder: Path) -> InputError:
+    resume = ", or run its train command again" if folder.parent.name == FOLDER else ""
+    return InputError(f"{folder} is missing or damaged; restore it from a copy{resume}")
+
+
 @contextmanager
 def _reading(folder: Path, parts: Collection[str] | None = None) -> Iterator[Path]:
     """Yield the path at which Orbax reads a folder, whose ``parts`` must be as they were saved."""
-    damaged = InputError(f"{folder} is missing or damaged; restore it from a copy")
     if not is_unchanged(folder, parts):
-        raise damaged
+        raise _damaged(folder)
     try:
         with _plain_path(folder) as path:
             yield path
     except (MemoryError, jax.errors.JaxRuntimeError):
         raise
     except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
-        raise damaged from error
+        raise _damaged(folder) from error
 
 
 @contextmanager
@@ -192,6 +198,12 @@ def _plain_path(folder: Path) -> Iterator[Path]:
     if _PLAIN_PATH.fullmatch(parent.as_posix()):
         yield parent / folder.name
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        (link := Path(scratch, "link")).symlink_to(parent, target_is_directory=True)
+    # Orbax wants the same path in every process, and those of one machine share the link.
+    link = Path(tempfile.gettempdir(), f"jaxspec-{processes.shared_token()}")
+    try:
+        with suppress(FileExistsError):
+            link.symlink_to(parent, target_is_directory=True)
         yield link / folder.name
+        processes.wait_for_all()
+    finally:
+        link.unlink(missing_ok=True)

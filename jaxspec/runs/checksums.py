@@ -1,8 +1,10 @@
-"""A folder's SHA256SUMS, as ``sha256sum`` writes and checks it."""
+"""Checksums: of a record, and of a folder's files as ``sha256sum`` writes and checks them."""
 
 import hashlib
+import json
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 _FILE = "SHA256SUMS"
 
@@ -31,6 +33,13 @@ def is_unchanged(folder: Path, parts: Collection[str] | None = None) -> bool:
         if not (folder / name).is_file() or sha256(folder / name) != digest:
             return False
     return bool(lines)
+
+
+def json_sha256(content: Any) -> str:
+    """Return a hash of plain values that stays the same when they are saved as JSON and read."""
+    return hashlib.sha256(
+        json.dumps(json.loads(json.dumps(content)), sort_keys=True).encode()
+    ).hexdigest()
 
 
 def sha256(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Several processes, perhaps on several hosts, that train one network. Alone, these do nothing."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -38,6 +39,14 @@ def total(value: float) -> float:
     if jax.process_count() == 1:
         return value
     return float(multihost_utils.process_allgather(np.float32(value)).sum())
+
+
+def shared_token() -> str:
+    """Return random text that is the same in every process. All must call this together."""
+    token = np.frombuffer(os.urandom(16), np.uint8)
+    if jax.process_count() > 1:
+        token = np.asarray(multihost_utils.broadcast_one_to_all(token), np.uint8)
+    return token.tobytes().hex()
 
 
 def wait_for_all() -> None:

@@ -27,7 +27,7 @@ def contents(folder):
 def edit(**changes):
     def change(folder):
         path = folder / "model.json"
-        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes | {"sha256": None}))
 
     return change
 

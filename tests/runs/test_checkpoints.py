@@ -65,6 +65,13 @@ def test_any_changed_byte_is_noticed(tmp_path, rng):
             load_arrays(copy / "arrays")
 
 
+def test_a_changed_number_in_a_models_metadata_is_noticed(studio, tmp_path):
+    file = shutil.copytree(studio / "model", tmp_path / "m") / "model.json"
+    file.write_text(file.read_text().replace('"full_scale": 255', '"full_scale": 155'))
+    with pytest.raises(InputError, match=r"model\.json is damaged"):
+        api.load_model(file.parent)
+
+
 def test_a_run_resumes_from_before_a_damaged_checkpoint(scene_folder, tmp_path, rng, caplog):
     workdir, steps = tmp_path / "Project [2026]/run", int(TINY["steps"])
     config = api.load_config("configs/drnda.py:small", TINY | {"validate_every": str(steps // 2)})

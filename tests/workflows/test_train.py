@@ -124,13 +124,13 @@ def assert_same_metrics(first, second):
 def test_two_processes_train_as_one_does(tmp_path):
     write_scenes(tmp_path / "scenes", 4, size=(64, 64))
     settings = SHORT | {"batch_size": "4"}
-    with two_processes(settings, tmp_path / "two", tmp_path / "scenes") as both:
+    with two_processes(settings, tmp_path / "two [2]", tmp_path / "scenes") as both:
         train(tiny(**settings), tmp_path / "one", tmp_path / "scenes")
         assert [process.wait(300) for process in both] == [0, 0]
-    assert_same_metrics(tmp_path / "one", tmp_path / "two")
-    again = train(tiny(**settings), tmp_path / "two", tmp_path / "scenes")
-    assert again.valid_mrae == logged_metrics(tmp_path / "two")[-1]["valid_mrae"]
-    assert load_model(tmp_path / "two").run.step == 4
+    assert_same_metrics(tmp_path / "one", tmp_path / "two [2]")
+    again = train(tiny(**settings), tmp_path / "two [2]", tmp_path / "scenes")
+    assert again.valid_mrae == logged_metrics(tmp_path / "two [2]")[-1]["valid_mrae"]
+    assert load_model(tmp_path / "two [2]").run.step == 4
 
 
 def test_two_processes_stop_together_and_resume_on_one_device(tmp_path, monkeypatch):
