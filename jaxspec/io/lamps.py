@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables.reading import read_curves
+from jaxspec.io.tables.reading import read_light
 from jaxspec.spectra.colour_tables import illuminant
 from jaxspec.spectra.containers import Spectra
 
@@ -15,7 +15,7 @@ def load_light(name: str | Path) -> Spectra:
     path = Path(name)
     if not path.is_file():
         return illuminant(str(name))
-    lamp = read_curves(path)
+    lamp = read_light(path)
     if len(lamp.values) != 1:
         raise InputError(f"{path} holds {len(lamp.values)} spectra; a lamp file holds one")
     first, last = lamp.wavelengths[[0, -1]]

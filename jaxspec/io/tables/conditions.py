@@ -15,6 +15,7 @@ _VALUE = re.compile(rf"(?:.*[-_ (\[])?{_KNOWN}[)\]]?", re.IGNORECASE)
 # Alone, M1 and M2 are the names of a chart's patches.
 _IN_NAME = re.compile(rf".+[-_ (\[]{_KNOWN}[)\]]?", re.IGNORECASE)
 _HEADING = re.compile(r"(?:meas\w*\.?[ _])?(?:condition|geometry|mode|filter)", re.IGNORECASE)
+_QUANTITY = re.compile(r"reflect|transmi|absor[bp]", re.IGNORECASE)
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +31,8 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
         for condition, part in _split(table).items():
             name = table.source.name if len(tables) > 1 else ""
             choices[f"{name} {condition}".strip() or table.source.condition] = part
+    if list(choices) == [""] and _QUANTITY.search(wanted or "") and (said := modes(choices[""])):
+        choices = {said[0]: choices[""]}
     if len(choices) == 1 and (not wanted or "" in choices):
         if wanted:
             logger.info("%s states no conditions, so all of it is read", path)
@@ -49,6 +52,16 @@ def choose(path: object, tables: Sequence[Table], wanted: str | None) -> Table:
     )
 
 
+def modes(table: Table) -> list[str]:
+    """Return each sample's quantity, if a column such as ``Mode`` gives it."""
+    for column in table.labels:
+        if _HEADING.fullmatch(heading := table.header[column]) and "filter" not in heading.lower():
+            texts = table.texts(column)
+            if all(texts) and any(map(_QUANTITY.search, texts)):
+                return texts
+    return []
+
+
 def _parts(table: Table, values: Sequence[str]) -> dict[str, Table]:
     indices: dict[str, list[int]] = defaultdict(list)
     for index, value in enumerate(values):
@@ -59,6 +72,8 @@ def _parts(table: Table, values: Sequence[str]) -> dict[str, Table]:
 def _split(table: Table) -> dict[str, Table]:
     if table.choices:
         return _parts(table, table.choices)
+    if len(set(stated := modes(table))) > 1:
+        return _parts(table, stated)
     for column in sorted(table.labels, key=lambda column: column in table.name_columns):
         filled = table if all(row[column] for row in table.rows) else table.filled_down(column)
         values = _conditions_in(filled, column)

@@ -27,6 +27,9 @@ _OCEAN_BLOCKS = ("processed", "dark", "reference")
 
 def read_jcamp(path: Path, text: str) -> Table:
     """Return each block's spectrum, or the ratio that Ocean's three blocks of counts stand for."""
+    # Elsewhere a comma parts two values, so only the header can show that it is a decimal mark.
+    if re.search(r"^##(?:FIRST|LAST)[XY] *= *-?\d+,\d", text, re.MULTILINE):
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     # The library prints the checks that fail.
     with wrap_read_errors(path, "JCAMP-DX"), redirect_stdout(io.StringIO()) as printed:
         content = jcamp.read(text.splitlines())

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from jaxspec.errors import InputError
-from jaxspec.io.tables import headings, reshaping
+from jaxspec.io.tables import axes, headings, reshaping
 from jaxspec.io.tables.cells import Cells, cell, number
 from jaxspec.io.tables.orientations import samples_in_columns, samples_in_rows
 from jaxspec.io.tables.quantities import only_spectra
@@ -38,7 +38,7 @@ class _Run(NamedTuple):
 
 def find_spectra(cells: Cells) -> Table | None:
     """Return the table of spectra, with any readings, if there is one."""
-    cells = _without_row_numbers(cells)
+    cells = axes.without_angstroms(_without_row_numbers(cells))
     if table := _find_in_nm(cells):
         return table
     rewritten = reshaping.in_nanometres(cells)
@@ -72,9 +72,11 @@ def _find_in_nm(cells: Cells) -> Table | None:
     elif run:
         across = False
     if header is not None and across:
+        axes.refuse_other_row(cells, header)
         return samples_in_rows(cells, header)
     if run is None:
         return None
+    axes.refuse_other_column(cells, run.column, run.lines[0])
     run = _without_overlaps(cells, _finest(cells, run))
     return only_spectra(samples_in_columns(cells, run.column, run.lines))
 

@@ -98,6 +98,10 @@ def _above(cells: Cells, before: Rows, column: int, samples: list[int]) -> Rows:
     for line, given in reversed(before.items()):
         row = _uncommented(given, cells)
         corner = cell(row, column)
+        if given[0].startswith("#"):
+            below = [cell(one, s) for one in list(above.values())[-1:] for s in samples]
+            if _is_remark(row, corner, cells, below):
+                break
         # R leaves out the corner, and some meters name each sample above its own wavelengths.
         is_first = all(headings.channel(cell(one, column)) for one in above.values())
         is_bare = (
@@ -117,6 +121,16 @@ def _above(cells: Cells, before: Rows, column: int, samples: list[int]) -> Rows:
             break
         above[line] = row
     return above
+
+
+def _is_remark(row: list[str], corner: str, cells: Cells, below: list[str]) -> bool:
+    """Tell a comment from a header that is written as one, given any headings below it."""
+    has_commas = cells.delimiter == " " and any(text.endswith(",") for text in row)
+    if has_commas or len(set(below)) > 1:
+        return True
+    if headings.says_wavelength(corner) or headings.says_name(corner) or not corner.strip("#"):
+        return False
+    return bool(below) or (cells.delimiter == "," and " " in corner)
 
 
 def _uncommented(row: list[str], cells: Cells) -> list[str]:

@@ -5,22 +5,23 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from jaxspec.errors import InputError
+from jaxspec.io.tables import headings
 from jaxspec.io.tables.table import Table
-from jaxspec.spectra.containers import Spectra
 
 _UNIT = r"(?: ?[\[(].*[\])])?"
 _ABSORBANCE = r"absorban[cz]\w*|optical density|kubelka\W?munk|\bk/s\b"
+# Within a longer title, these may be about something else.
+_ABSORBANCE_ALONE = r"abs\.?|absorption|extin[ck]tion|log(?:10)? ?\(?1/[rt]\)?"
 _NO_SPECTRUM = re.compile(
-    rf"\[?(?:abs\.?|{_ABSORBANCE}|f\(r\)|od|log ?\(?1/r\)?|uncertainty|error|band|index|pixel|ev"
-    rf"|-log.*|wavenumber|baseline(?: .*)?)\]?{_UNIT}",
+    rf"\[?(?:{_ABSORBANCE_ALONE}|{_ABSORBANCE}|f\(r\)|od|uncertainty|error|band|index|pixel|ev"
+    rf"|.*[\[(]ev[\])]|-log.*|wavenumber|baseline(?: .*)?)\]?{_UNIT}",
     re.IGNORECASE,
 )
 # Over a table's only column, these are a title's words.
 _BESIDE = re.compile(
-    rf"(?:wavelength|wvl|fwhm|bandwidth|chan\.#|sd|std|(?:std?|standard)\W?dev\w*){_UNIT}",
+    r"(?:wavelength|wvl|fwhm|bandwidth|chan\.#|sd|std|(?:std?|standard)\W?dev\w*"
+    rf"|temperature|humidity){_UNIT}",
     re.IGNORECASE,
 )
 _RESULT = re.compile(
@@ -30,7 +31,7 @@ _RESULT = re.compile(
     rf"|(?:% ?[rt]|[rt] ?%|[rt] ?\(%\)){_UNIT}",
     re.IGNORECASE,
 )
-_LIGHT = re.compile(r"(?<![a-z])(?:(?:ir)?radiance|(?:ir)?rad\.|counts|dn \()", re.IGNORECASE)
+LIGHT = re.compile(r"(?<![a-z])(?:(?:ir)?radiance|(?:ir)?rad\.|counts|dn \()", re.IGNORECASE)
 # These are samples' names too, unless the columns beside them show otherwise.
 _SOURCE = re.compile(
     r"(?:(?:sample|target|dark|ref|reference|white|background|raw|scope|intensity|signal|spectrum"
@@ -39,9 +40,12 @@ _SOURCE = re.compile(
 )
 _NO_SAMPLE = re.compile(r"dark|background|white.+|ref\w* white", re.IGNORECASE)
 _OCEAN = {"D": "Dark", "R": "Reference", "S": "Sample", "P": "Processed"}
-_SAYS_ABSORBANCE = re.compile(rf"{_ABSORBANCE}|^(?:a|abs\.?)$|[\[(: ]abs[\])]?$", re.IGNORECASE)
-_SAYS_REFLECTANCE = re.compile(r"reflect|transmi|% ?[rt]\b", re.IGNORECASE)
-_HIGHEST_ABSORBANCE = 10
+SAYS_ABSORBANCE = re.compile(
+    rf"{_ABSORBANCE}|^(?:{_ABSORBANCE_ALONE}){_UNIT}$|[\[(: ]abs[\])]?$", re.IGNORECASE
+)
+SAYS_REFLECTANCE = re.compile(r"reflect|transmi|% ?[rt]\b", re.IGNORECASE)
+_FILTER = re.compile(r".{0,2}|cyan|magenta|yellow|orange|emerald|violet|white|mono", re.IGNORECASE)
+_ONLY_UNIT = re.compile(r"|%|-|percent|[\[(].*[\])]", re.IGNORECASE)
 
 logger = logging.getLogger(__name__)
 
@@ -62,11 +66,11 @@ def select(
         return {index: text for index, text in texts if matches(text[:80])}
 
     others, beside = headed(_NO_SPECTRUM.fullmatch), headed(_BESIDE.fullmatch)
-    results, lights = headed(_RESULT.fullmatch), headed(_LIGHT.search)
+    results, lights = headed(_RESULT.fullmatch), headed(LIGHT.search)
     # A column's name tells more than the unit under it.
     steps = headed(lambda text: _SOURCE.fullmatch(text) and text.lower() != "counts")
     sources = {index: text for index, text in (lights | steps).items() if index not in results}
-    absorbances = [text for text in others.values() if _SAYS_ABSORBANCE.search(text)]
+    absorbances = [text for text in others.values() if SAYS_ABSORBANCE.search(text)]
     if len(others | sources if absorbances else others) == len(labels):
         held = f"absorbance ({absorbances[0]!r})" if absorbances else repr(others[0])
         raise InputError(f"{place}: it holds {held}; export reflectance instead")
@@ -74,6 +78,7 @@ def select(
         others |= beside
     if results.keys() - others.keys():
         others |= sources
+    others = _beside_result(labels, set(others)) | others
     for index, text in sorted(others.items()):
         logger.info("%s, %s: %r is left out", place, columns[index], text)
     kept = [index for index in range(len(labels)) if index not in others]
@@ -89,6 +94,32 @@ def select(
     return kept, choices if is_unclear and len(set(choices)) > 1 else ()
 
 
+def _beside_result(labels: Sequence[Sequence[str]], left_out: set[int]) -> dict[int, str]:
+    """Return the columns with other headings, in a row that heads one as the reflectance."""
+    kept = {index: above for index, above in enumerate(labels) if index not in left_out}
+    for level in reversed(range(min(map(len, labels)))):
+        row = {index: above[level][:80] for index, above in kept.items()}
+        rest = {index: text for index, text in row.items() if text != "R"}
+        # Beside G and B, or Q and S, a plain R is a channel or a sample.
+        is_r = len(rest) < len(row) and not any(
+            _FILTER.fullmatch(text) or headings.channel(text) for text in rest.values()
+        )
+        if is_r or any(map(_RESULT.fullmatch, row.values())):
+            return {
+                index: text
+                for index, text in rest.items()
+                if text and not any(map(_may_be_result, kept[index]))
+            }
+        # Above the samples' names, such a word is a title.
+        if not all(map(_ONLY_UNIT.fullmatch, row.values())):
+            break
+    return {}
+
+
+def _may_be_result(text: str) -> bool:
+    return bool(_RESULT.fullmatch(text[:80]) or re.search(r"(?i)refl|transmi|%[rt]|[rt]%", text))
+
+
 def only_spectra(table: Table) -> Table:
     """Leave out the columns of a table with wavelengths down the side that hold something else."""
     labels = table.column_labels()
@@ -97,27 +128,3 @@ def only_spectra(table: Table) -> Table:
         labels = [[_OCEAN[letter]] for letter in letters]
     kept, choices = select(table.source.place, labels, table.row_places)
     return replace(table.take(kept), choices=choices)
-
-
-def is_light(table: Table) -> bool:
-    """Say whether the file gives radiance or counts, which have no white."""
-    labels = table.column_labels()
-    if table.source.light or any("absolute irradiance" in text.lower() for text in table.titles):
-        return True
-    is_named = (any(_LIGHT.search(text[:80]) for text in above) for above in labels)
-    return all(is_named) and not any(map(_SAYS_REFLECTANCE.search, labels[0]))
-
-
-def refuse_absorbance(table: Table, spectra: Spectra) -> None:
-    """Refuse what a title calls absorbance, or a heading ``A`` that every column has."""
-    labels = table.column_labels()
-    of_all = [text for text in labels[0] if all(text in above for above in labels)]
-    for texts in (of_all, table.titles):
-        if any(map(_SAYS_REFLECTANCE.search, texts)):
-            return
-        said = [text for text in texts if _SAYS_ABSORBANCE.search(text) and text != "a"]
-        if said and np.median(spectra.values) < _HIGHEST_ABSORBANCE:
-            raise table.error(
-                f"{said[0][:80]!r} says that it holds absorbance; export reflectance instead, or "
-                "change those words if they are wrong"
-            )

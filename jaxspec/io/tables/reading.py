@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from jaxspec.errors import InputError
 from jaxspec.io import images
-from jaxspec.io.tables import conditions, folders, formats, layout, scales
+from jaxspec.io.tables import conditions, folders, formats, layout, scales, statements
 from jaxspec.io.tables.table import Table
 from jaxspec.spectra.containers import Pairs, Spectra
 
@@ -75,8 +75,16 @@ def as_pairs(source: str | Path | Pairs, hints: TableHints) -> Pairs:
 
 
 def read_curves(path: Path) -> Spectra:
-    """Read spectra whose scale does not matter, such as a lamp's, as they are stored."""
+    """Read spectra whose scale does not matter, such as a camera's, as they are stored."""
     return open_spectra(path).spectra()
+
+
+def read_light(path: Path) -> Spectra:
+    """Read a lamp's spectra as they are stored, unless the file calls them absorbance."""
+    table = open_spectra(path)
+    spectra = table.spectra()
+    statements.refuse_absorbance(table, spectra)
+    return spectra
 
 
 def read_readings(path: Path, condition: str | None = None) -> Readings:
@@ -107,7 +115,8 @@ def open_spectra(path: Path, condition: str | None = None) -> Table:
             f for f in path.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] not in ".~"
         )
         parts = ((file, _spectra_in(file, condition)) for file in folders.in_order(files))
-        table = next(iter(folders.joined(path, parts)), None)
+        with folders.notices_once():
+            table = next(iter(folders.joined(path, parts)), None)
     else:
         table = _spectra_in(path, condition)
     if table:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.io.tables import headings, quantities
+from jaxspec.io.tables import headings, statements
 from jaxspec.io.tables.cells import number
 from jaxspec.io.tables.table import Table
 from jaxspec.spectra.containers import Spectra, Wavelengths
@@ -18,6 +18,8 @@ _LARGEST, _LARGEST_MEDIAN = 2.0, 1.1
 # Brighteners take a white above 1 only in the blue, and other dyes absorb where they do not glow.
 _BRIGHTENERS_END_NM, _BRIGHTEST_WHITE, _ABSORBED = 500, 1.05, 0.15
 _MOST_BLACKS = 5
+# A black is flat. A colour's brightest part passes its darkest by this factor, and by this much.
+_COLOUR_RATIO, _COLOUR_SPREAD, _PARTS = 1.5, 0.05, 6
 # Noise takes dark samples below 0, though not this far.
 _LOWEST = -0.5
 _BANDS_TO_A_SPIKE = 10
@@ -34,8 +36,8 @@ def reflectances(table: Table, white: float | None, or_lamp: bool) -> tuple[Spec
     With ``or_lamp``, a light's power is returned as it is stored.
     """
     spectra = without_empty_ends(table).spectra()
-    quantities.refuse_absorbance(table, spectra)
-    is_light, is_given = quantities.is_light(table), bool(white)
+    statements.refuse_absorbance(table, spectra)
+    is_light, is_given = statements.is_light(table), bool(white)
     if or_lamp and (white == 1 or (is_light and not white)):
         return spectra, 1.0
     if is_light and not (white or table.source.white):
@@ -106,6 +108,9 @@ def _find_white(
         if white > _LARGEST and peaks.max() <= _LARGEST_MEDIAN and len(peaks) > _MOST_BLACKS:
             fault = f"every sample is black where the file says that white is {white:g}"
             raise table.error(f"{fault}; {cure}")
+        marked = [any(map(headings.says_percent, above)) for above in table.column_labels()]
+        if any(marked) and not table.source.white:
+            _refuse_fractions(table, values, np.where(marked, np.inf, peaks), cure)
         return white
     doubt = table.error(f"values around {median:.2g} could be in percent or not; {cure}")
     if peaks.max() <= _LARGEST:
@@ -119,9 +124,27 @@ def _find_white(
     # Each of a folder's files may have a scale of its own.
     needed = 1 if table.source.unit == "file" else 0.75
     if median <= 100 * _LARGEST_MEDIAN and np.mean(peaks > _LARGEST) >= needed:
+        _refuse_fractions(table, values, peaks, cure)
         return 100.0
     fault = f"{peaks.max():g} {_NEITHER}"
     raise table.error(f"{fault}; correct it, or {cure}", table.row_places[peaks.argmax()])
+
+
+def _refuse_fractions(
+    table: Table,
+    values: Float[np.ndarray, "samples bands"],
+    peaks: Float[np.ndarray, " samples"],
+    cure: str,
+) -> None:
+    """Ask about a sample among percentages that has the size and the shape of a colour in 0..1."""
+    # Medians over parts of the range, so that a black's noise is no shape.
+    parts = np.array_split(values, min(_PARTS, values.shape[1]), axis=1)
+    levels = np.array([np.median(part, axis=1) for part in parts])
+    low, high = levels.min(0), levels.max(0)
+    is_coloured = (high > _COLOUR_RATIO * low) & (high - low > _COLOUR_SPREAD)
+    for sample in np.flatnonzero(is_coloured & (peaks <= _BRIGHTEST_WHITE))[:1]:
+        fault = f"values up to {peaks[sample]:.2g} could be in 0..1, though the rest are in percent"
+        raise table.error(f"{fault}; correct them, or {cure}", table.row_places[sample])
 
 
 def _within(wavelengths: Wavelengths, span: tuple[int, int]) -> Bool[np.ndarray, " bands"]:
