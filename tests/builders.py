@@ -51,6 +51,11 @@ def write_scenes(folder, count, seed=0, size=(14, 18), wavelengths=WAVELENGTHS):
     return folder
 
 
+def table_lines(*columns, between=","):
+    cells = np.broadcast_arrays(*columns)
+    return "".join(between.join(f"{x:.8g}" for x in row) + "\n" for row in zip(*cells, strict=True))
+
+
 def write_table(path, spectra, readings=None, wavelengths=WAVELENGTHS):
     columns = dict(readings or {}) | {f"{nm:g}": spectra[:, i] for i, nm in enumerate(wavelengths)}
     rows = [["id", *columns]]

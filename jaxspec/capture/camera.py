@@ -123,11 +123,11 @@ class Camera:
             np.vstack([one.centres for one in seen]),
         )
         sound = ~patches.clipped.any(1)
-        if (plain := fit_tones(patches.readings[sound], patches.colours[sound])) is None:
+        readings, colours = patches.readings[sound], patches.colours[sound]
+        if (plain := fit_tones(readings, colours)) is None:
             return None
         tones, shading = self._lighting(photo, patches, shapes, plain)
         # Light that falls smoothly over the chart is no shadow on its greys.
-        readings, colours = patches.readings[sound], patches.colours[sound]
         lit = shading.light(patches.centres[sound])
         evened = fit_tones(readings, colours, light=lit, saturation=tones.saturation) or plain
         if plain.suit(readings, colours) or evened.suit(readings, colours, lit):

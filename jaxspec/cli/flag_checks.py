@@ -12,8 +12,12 @@ from jaxspec.spectra.containers import Wavelengths, wavelength_range
 
 def cube_settings(args: Namespace) -> dict[str, Any]:
     """Return the arguments that say how cubes are read, and ``overwrite``."""
-    stated = bands(args, "wavelengths")
-    return {"white": args.white, "wavelengths": stated, "overwrite": args.overwrite}
+    return {
+        "white": args.white,
+        "wavelengths": bands(args, "wavelengths"),
+        "variable": args.variable,
+        "overwrite": args.overwrite,
+    }
 
 
 def bands(args: Namespace, flag: str) -> Wavelengths | None:

@@ -29,9 +29,7 @@ def simulate(args: Namespace) -> None:
     simulation = Simulation(**{field.name: vars(args)[field.name] for field in fields(Simulation)})
     if all(names_cube(path) and not is_table(path) for path in args.inputs):
         refuse(args, ("condition",), "a table")
-        written = simulate_pictures(
-            args.inputs, args.out, simulation, variable=args.variable, **cube_settings(args)
-        )
+        written = simulate_pictures(args.inputs, args.out, simulation, **cube_settings(args))
         made = f"{len(written)} images" if written[1:] else "1 image"
     elif len(args.inputs) > 1:
         raise InputError("give cubes and folders, or one table on its own")

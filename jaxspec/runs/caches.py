@@ -1,7 +1,6 @@
 """Where decoded scenes and compiled programs are kept, and how both stay small and sound."""
 
 import json
-import math
 import os
 import re
 import shutil
@@ -90,7 +89,7 @@ def tend_programs(folder: Path) -> None:
 def _size_limit() -> float:
     given = os.environ.get(_SIZE_VARIABLE) or _DEFAULT_GB
     with suppress(ValueError):
-        if 0 <= float(given) <= math.inf:
+        if float(given) >= 0:
             return 1e9 * float(given)
     raise InputError(f"{_SIZE_VARIABLE} must be a number of gigabytes, such as 20, not {given!r}")
 

@@ -76,6 +76,7 @@ class Checkpoints:
 
     def save(self, step: int, trees: dict[str, Any], validation_error: float | None) -> None:
         """Save, read back, and only then delete all but the best and the latest few."""
+        # A NaN could rank first, and the true best would be deleted.
         if validation_error is not None and not math.isfinite(validation_error):
             raise DivergedError(f"the validation error is not finite at step {step}")
         # Every process writes its part into the same folder.

@@ -19,10 +19,11 @@ def response(
     The camera is taken to be blind outside its measured range.
     """
     widths = np.gradient(wavelengths)
-    curves = camera.resample(wavelengths, outside=0.0).values * light * widths
+    sensitivities = camera.resample(wavelengths, outside=0.0).values
+    curves = sensitivities * light * widths
     white = curves.sum(1)
     # Balancing would magnify a channel's mere tail, and every spectrum would read as grey.
-    peaks = camera.resample(wavelengths, outside=0.0).values.max(1)
+    peaks = sensitivities.max(1)
     if not np.all((white > 0) & (peaks > _TAIL * camera.values.max(1))):
         raise InputError(
             f"cannot simulate the camera: a channel is blind to {describe_bands(wavelengths)}, or "

@@ -1,6 +1,7 @@
 """Tables as spectrometers' programs write them."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from jaxspec.io.cameras import read_camera
 from jaxspec.io.lamps import load_light
 from jaxspec.io.tables.reading import is_table, open_spectra, pairs_of, read_table
 from jaxspec.spectra.containers import Spectra
+from tests.builders import table_lines
 
 NM = np.arange(400, 701, 10)
 
@@ -19,9 +21,7 @@ def ramp(nm):
     return np.clip(nm / 1000 - 0.3, 0.05, 0.7)
 
 
-def lines(*columns, between="\t"):
-    cells = np.broadcast_arrays(*columns)
-    return "".join(between.join(f"{x:.8g}" for x in row) + "\n" for row in zip(*cells, strict=True))
+lines = partial(table_lines, between="\t")
 
 
 @pytest.fixture

@@ -9,14 +9,10 @@ from jaxspec.errors import InputError
 from jaxspec.io.cameras import read_camera
 from jaxspec.io.lamps import load_light
 from jaxspec.io.tables.reading import read_table
+from tests.builders import table_lines as lines
 
 NM = np.arange(400, 701, 10)
 R = NM / 1000 - 0.3
-
-
-def lines(*columns, between=","):
-    cells = np.broadcast_arrays(*columns)
-    return "".join(between.join(f"{x:.8g}" for x in row) + "\n" for row in zip(*cells, strict=True))
 
 
 @pytest.fixture
