@@ -1,0 +1,1 @@
+"""Checkpoints that PyTorch saved, as the networks of jaxspec."""
