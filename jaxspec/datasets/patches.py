@@ -8,9 +8,11 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxspec.datasets.augmentation import Augmentation
+from jaxspec.datasets.input_scaling import HALF_STEP, InputScaling, as_stored
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError
 from jaxspec.spectra.containers import Spectra
+from jaxspec.spectra.recipes import half_step
 
 _JPEG_BLOCK = 8
 
@@ -26,6 +28,7 @@ class PatchSampler:
         seed: int,
         flips: bool,
         augment: Augmentation | None = None,
+        input_scaling: str = HALF_STEP,
     ) -> None:
         for scene in scenes:
             if min(scene.size) < patch_size:
@@ -40,6 +43,8 @@ class PatchSampler:
             )
         self._scenes, self._augment = scenes, augment
         self._batch_size, self._size, self._seed, self._flips = batch_size, patch_size, seed, flips
+        self._input_scaling = input_scaling
+        self._scalings: dict[int, InputScaling] = {}
         self._corners = np.array([scene.size for scene in scenes]) - patch_size + 1
 
     def patches_per_epoch(self) -> int:
@@ -78,8 +83,16 @@ class PatchSampler:
     ) -> tuple[np.ndarray, np.ndarray]:
         image, cube = self._scenes[index].open()
         if self._augment:
-            return self._augment(self._scenes[index], cube.values[where], rng)
-        return image[where], cube.values[where]
+            part, spectra = self._augment(self._scenes[index], cube.values[where], rng)
+        else:
+            part, spectra = image[where], cube.values[where]
+        if self._input_scaling == HALF_STEP:  # Scenes hold their images in this form.
+            return part, spectra
+        if index not in self._scalings:
+            stored = as_stored(image)
+            black, span = InputScaling.of(stored, self._input_scaling)
+            self._scalings[index] = InputScaling(black + half_step(stored), span)
+        return self._scalings[index](part), spectra
 
 
 def sample_pixels(

@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float
 
+from jaxspec.datasets.input_scaling import as_stored
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
 from jaxspec.evaluation.metrics import METRICS, measure
@@ -88,7 +89,7 @@ class Scoring:
 
     def predict(self, model: Model, image: Image) -> Prediction:
         """Return the prediction that is scored, which is the one that ``reconstruct`` writes."""
-        return model.predict(_as_stored(image), tile=self.tile, flip=self.flip)
+        return model.predict(as_stored(image), tile=self.tile, flip=self.flip)
 
     def tiled(self, models: Sequence[Model], scenes: Sequence[Scene]) -> dict[str, int]:
         """Return the side of the tiles, for each scene that any model takes in tiles."""
@@ -186,10 +187,3 @@ def _score(
     }
     left_out = int(np.count_nonzero(truth <= 0))
     return SceneScore(scene.name, values, left_out, count_near_zero(truth))
-
-
-def _as_stored(image: Image) -> Shaped[np.ndarray, "height width channels"]:
-    """Undo the half step of an image of bytes, which each kind of model reads in its own way."""
-    levels = np.floor(255 * image)
-    are_bytes = np.abs(255 * image - levels - 0.5).max() < 1e-3 and 0 <= levels.min() <= 255
-    return levels.astype(np.uint8) if are_bytes and levels.max() <= 255 else image

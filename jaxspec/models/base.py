@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Float, Shaped
 from numpy.typing import ArrayLike
 
+from jaxspec.datasets.input_scaling import unit_range
 from jaxspec.errors import DivergedError, InputError
 from jaxspec.models import tiling
 from jaxspec.models.prediction import Prediction, average, concatenate
-from jaxspec.models.preprocessing import Preprocessing, stored_values, unit_range
+from jaxspec.models.preprocessing import Preprocessing, stored_values
 from jaxspec.models.runs import Run
 from jaxspec.spectra.containers import RGB, Wavelengths
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from jaxspec.datasets.input_scaling import HALF_STEP
 from jaxspec.models.base import ModelInfo
 from jaxspec.models.pixel import PixelModel
 from jaxspec.models.prediction import Prediction
@@ -29,7 +30,7 @@ class AffineBaseline(PixelModel):
 
     def __init__(self, metadata: RunMetadata) -> None:
         self.info = ModelInfo(metadata.bands, tuple(metadata.channels), metadata.quantity)
-        self.preprocessing = SceneCamera(metadata)
+        self.preprocessing = SceneCamera(metadata, HALF_STEP)
         self.matrix = np.array(metadata.baseline, float)
 
     @staticmethod

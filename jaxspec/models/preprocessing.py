@@ -14,7 +14,6 @@ from jaxspec.capture.charts import Chart
 from jaxspec.capture.frame import Frame, View
 from jaxspec.capture.options import Options
 from jaxspec.errors import InputError
-from jaxspec.io import images
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
 from jaxspec.io.tables.scales import guess_full_scale
@@ -133,11 +132,6 @@ def stored_values(
         span = f"{array.min():g}..{array.max():g}"
         raise InputError(f"floats must be finite and in about 0..1, not {span}")
     return array
-
-
-def unit_range(stored: Shaped[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    """Divide integers by their type's largest value."""
-    return stored if stored.dtype.kind == "f" else stored / images.full_scale(stored)
 
 
 def select_channels(table: Readings, camera: str, wanted: tuple[str, ...]) -> Pixels:

@@ -261,11 +261,6 @@ def _read(folder: Path) -> tuple[str, dict[str, Any]]:
         cause = f"it has no {METADATA}" if folder.exists() else "it does not exist"
         raise InputError(f"{folder} is not a model folder: {cause}")
     record = read_record(path)
-    # It holds fitted numbers too, such as a camera's tone curves.
-    if record.pop("sha256", None) not in (None, json_sha256(record)):
-        raise InputError(
-            f"{path} is damaged; restore it from a copy or, if you edited it, delete its sha256"
-        )
     with wrap_read_errors(path, "a model's metadata"):
         if record.pop("format_version") == 1:
             _migrate_from_1(record)

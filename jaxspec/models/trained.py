@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Shaped
 
+from jaxspec.datasets.input_scaling import MIN_MAX, InputScaling, unit_range
 from jaxspec.errors import InputError
 from jaxspec.io.photographs import Photograph
 from jaxspec.io.tables.reading import Readings
@@ -14,9 +15,10 @@ from jaxspec.models.default import default_model
 from jaxspec.models.preprocessing import Encoder, Preprocessing
 from jaxspec.models.runs import RunMetadata
 from jaxspec.spectra.containers import RGB, interpolation
-from jaxspec.spectra.recipes import ARAD_1K, SIMULATED, half_step
+from jaxspec.spectra.recipes import ARAD_1K, SIMULATED
 
 _PROBE_PIXELS = 64
+_PIXELS_AT_ONCE = 2**20
 
 Trees = dict[str, Any]
 """Named trees of arrays, as a checkpoint holds them."""
@@ -28,20 +30,23 @@ MODEL_TREES = ("weights", "buffers")
 class SceneCamera(Preprocessing):
     """Takes images like those of the training scenes, or converts ordinary photographs to such.
 
-    ``encoding`` is ``native``, ``srgb``, or None if the user has not said which a file is.
+    ``input_scaling`` is as in a config. ``encoding`` is ``native``, ``srgb``, or None if the
+    user has not said which a file is.
     """
 
     flags = ("flip",)
 
-    def __init__(self, metadata: RunMetadata, encoding: str | None = None) -> None:
+    def __init__(
+        self, metadata: RunMetadata, input_scaling: str, encoding: str | None = None
+    ) -> None:
         self.encoding = "srgb" if encoding == "srgb" else metadata.encoding
         super().__init__(RGB if self.takes_srgb else tuple(metadata.channels))
-        self._metadata, self._stated = metadata, encoding
+        self._metadata, self._input_scaling, self._stated = metadata, input_scaling, encoding
         self._simulator = metadata.simulator
         self.camera_matrix = self._simulator.matrix if self._simulator else None
 
     def with_encoding(self, encoding: str) -> Preprocessing:
-        return SceneCamera(self._metadata, encoding)
+        return SceneCamera(self._metadata, self._input_scaling, encoding)
 
     def camera_facts(self) -> dict[str, Any]:
         facts = super().camera_facts() | {"kind of RGB": self._metadata.encoding}
@@ -53,14 +58,13 @@ class SceneCamera(Preprocessing):
 
     def for_array(self, stored: Shaped[np.ndarray, "... channels"]) -> Encoder:
         if self.takes_srgb:
-            return self._from_srgb(default_model().preprocessing.for_array(stored))
-        offset = half_step(stored)
-        return Encoder(lambda values: values + offset, notes={"encoding": "native"})
+            return self._from_srgb(default_model().preprocessing.for_array(stored), stored)
+        return Encoder(InputScaling.of(stored, self._input_scaling), notes={"encoding": "native"})
 
     def for_photograph(self, photo: Photograph) -> Encoder:
         if self._file_encoding(has_profile=bool(photo.profile)) == "native":
             return self.for_array(photo.pixels)
-        return self._from_srgb(default_model().preprocessing.for_photograph(photo))
+        return self._from_srgb(default_model().preprocessing.for_photograph(photo), photo.pixels)
 
     def read_table(
         self, table: Readings, full_scale: float | None
@@ -94,7 +98,7 @@ class SceneCamera(Preprocessing):
                 "sRGB photograph cannot be converted; if this is from it, pass --encoding native"
             )
 
-    def _from_srgb(self, to_linear_srgb: Encoder) -> Encoder:
+    def _from_srgb(self, to_linear_srgb: Encoder, stored: Shaped[np.ndarray, "... 3"]) -> Encoder:
         """Make the image that the training's simulation would make of a plausible reflectance."""
         self._check_convertible()
         guesser, bands = default_model(), self._metadata.bands
@@ -103,7 +107,13 @@ class SceneCamera(Preprocessing):
         def encode(values: np.ndarray) -> np.ndarray:
             return np.asarray(guesser.apply(to_linear_srgb.encode(values)).spectra) @ matrix
 
-        return Encoder(encode, notes={"encoding": "srgb"})
+        scaling = InputScaling()
+        if self._input_scaling == MIN_MAX:
+            pixels = stored.reshape(-1, stored.shape[-1])
+            parts = np.array_split(pixels, 1 + len(pixels) // _PIXELS_AT_ONCE)
+            extremes = [(x.min(), x.max()) for x in map(encode, map(unit_range, parts))]
+            scaling = InputScaling.of(np.array(extremes), MIN_MAX)
+        return Encoder(lambda values: scaling(encode(values)), notes={"encoding": "srgb"})
 
 
 class TrainedModel(Model):
@@ -112,7 +122,7 @@ class TrainedModel(Model):
     def __init__(self, metadata: RunMetadata, kind: str, spatial: bool) -> None:
         self.metadata = metadata
         self.name = metadata.config["network"]["name"]
-        self.preprocessing = SceneCamera(metadata)
+        self.preprocessing = SceneCamera(metadata, metadata.config["input_scaling"])
         source = "synthetic scenes only" if metadata.synthetic else "scenes"
         self.info = ModelInfo(
             wavelengths=metadata.bands,

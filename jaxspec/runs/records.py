@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.errors import InputError, wrap_read_errors
+from jaxspec.runs.checksums import json_sha256
 
 FORMAT_VERSION = 2
 """Raising it takes a migration: of configs in `read_record`, of trees in `checkpoints`, and of the
@@ -17,6 +18,12 @@ METADATA = "model.json"
 """The file that makes a folder a model."""
 
 _LIBRARIES = ("jaxspec", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "colour-science")
+_LATER_SETTINGS = {
+    "input_scaling": "half_step",
+    "data.name": "",
+    "optimizer.schedule": "polynomial",
+    "optimizer.final_rate": 0.0,
+}
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -28,10 +35,23 @@ def read_record(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or was not written by jaxspec") from error
     if newer:
         raise InputError(f"{path} has format version {record['format_version']}; upgrade jaxspec")
-    if record["format_version"] == 1 and "network" in record.get("config", ()):
+    # A model's holds fitted numbers too, such as a camera's tone curves.
+    if record.pop("sha256", None) not in (None, json_sha256(record)):
+        raise InputError(
+            f"{path} is damaged; restore it from a copy or, if you edited it, delete its sha256"
+        )
+    if "network" in record.get("config", ()):
         with wrap_read_errors(path, "a run's record"):
-            record["config"]["data"]["name"] = ""
+            _add_later_settings(record["config"])
     return record
+
+
+def _add_later_settings(config: dict[str, Any]) -> None:
+    """Give a training config each setting that came after it, at the value that it ran with."""
+    for key, value in _LATER_SETTINGS.items():
+        section, _, last = key.rpartition(".")
+        if section != "optimizer" or section in config:
+            (config[section] if section else config).setdefault(last, value)
 
 
 def library_versions() -> dict[str, str]:

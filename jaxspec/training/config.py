@@ -7,16 +7,18 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.challenges import CHALLENGES, TRACKS
+from jaxspec.datasets.input_scaling import INPUT_SCALINGS, MIN_MAX
 from jaxspec.datasets.layout import DATASETS
 from jaxspec.errors import InputError
 from jaxspec.models.pixel_fits import PIXEL_FITS
 from jaxspec.networks.build import HEADS, PRECISIONS
+from jaxspec.registry import NETWORKS
 from jaxspec.runs import part_settings, settings
 from jaxspec.runs.records import flatten
 from jaxspec.spectra.recipes import RECIPES
 from jaxspec.training.defaults import network_config, scene_config
 from jaxspec.training.losses import LOSSES
-from jaxspec.training.optimizer import OPTIMIZERS
+from jaxspec.training.optimizer import OPTIMIZERS, SCHEDULES
 
 FREE_KEYS = (
     *("log_every", "save_every_seconds", "microbatch"),
@@ -46,12 +48,14 @@ def checked_config(given: ConfigDict) -> ConfigDict:
     settings.require_at_least(config, 1, "validate_every", "log_every")
     settings.require_at_least(config, 0, "seed", "save_every_seconds", "scoring.border")
     settings.require_at_least(config, 0, "augment.exposure", "augment.noise")
-    settings.require_positive(config, "loss_floor")
+    settings.require_at_least(config, 0, "loss_floor")
+    _check_input_scaling(config)
     if config.steps is None and config.epochs is None:
         raise InputError("set config.steps or config.epochs")
     if "optimizer" in config:
         _check_gradient_descent(config)
     else:
+        settings.require_positive(config, "loss_floor")
         sizes = PIXEL_FITS[config.network.name].settings
         settings.require_at_least(config, 1, *(f"network.{size}" for size in sizes))
     return config
@@ -83,6 +87,22 @@ def needs_camera(config: ConfigDict) -> list[str]:
         "config.augment": any(config.augment.values()),
     }
     return [name for name, used in uses.items() if used]
+
+
+def _check_input_scaling(config: ConfigDict) -> None:
+    settings.require_choice(config, "input_scaling", INPUT_SCALINGS)
+    if config.input_scaling != MIN_MAX:
+        return
+    cure = "pass --config.input_scaling=half_step"
+    if "optimizer" not in config or not NETWORKS[config.network.name].options["spatial"]:
+        raise InputError(
+            f"{config.network.name} sees each pixel alone, but {MIN_MAX} scales whole images; {cure}"
+        )
+    if uses := needs_camera(config):
+        raise InputError(
+            f"{uses[0]} needs the camera's own scale, which config.input_scaling={MIN_MAX} takes "
+            f"from each image; go without it, or {cure}"
+        )
 
 
 def _check_keys(config: ConfigDict) -> None:
@@ -121,6 +141,8 @@ def _check_gradient_descent(config: ConfigDict) -> None:
     settings.require_at_least(config, 1, "microbatch")
     settings.require_at_least(config, 0, "head.pixel_width", "camera_loss")
     settings.require_at_least(config, 0, "optimizer.weight_decay", "optimizer.decay_power")
+    settings.require_at_least(config, 0, "optimizer.final_rate")
+    settings.require_choice(config, "optimizer.schedule", SCHEDULES)
     settings.require_positive(config, "optimizer.learning_rate")
     settings.require_positive(config, "optimizer.eps", "optimizer.clip_norm")
     settings.require_share(
@@ -133,7 +155,13 @@ def _check_gradient_descent(config: ConfigDict) -> None:
                 f"the optimizer {optimizer.name} takes no {key}, so config.optimizer.{key} would "
                 f"do nothing; leave it at {usual.optimizer[key]}"
             )
-    network = part_settings.NETWORK.registry[config.network.name]
+    schedule = config.optimizer.schedule
+    if schedule != "polynomial" and config.optimizer.decay_power != usual.optimizer.decay_power:
+        raise InputError(
+            f"config.optimizer.decay_power would do nothing, since the schedule is {schedule}; "
+            f"leave it at {usual.optimizer.decay_power}, or set optimizer.schedule to polynomial"
+        )
+    network = NETWORKS[config.network.name]
     if config.patch_size % (multiple := network.options["multiple_of"]):
         raise InputError(f"config.patch_size must be a multiple of {multiple} for {network.name}")
     if modes := _MODE_ARGUMENTS & set(inspect.signature(network.value.__call__).parameters):

@@ -50,6 +50,9 @@ def scene_config(**network: Any) -> ConfigDict:
     config.batch_size = 32
     config.patch_size = 64
     config.flips = False  # Mirror and turn patches at random.
+    # A byte becomes (byte + 0.5) / 255. Or "unit", for byte / 255; or "min_max", by which each
+    # image spans 0..1.
+    config.input_scaling = "half_step"
     config.loss_floor = 1e-3  # The least denominator of a relative error in training.
     config.validate_every = 1000  # Steps. The best checkpoint is one of these, or the last.
     config.log_every = 100
@@ -123,7 +126,9 @@ def network_config(name: str, **settings: Any) -> ConfigDict:
     config.optimizer.name = "adam"  # Or "muon", or a registered one.
     config.optimizer.learning_rate = 1e-4
     config.optimizer.warmup_fraction = 0.0
-    config.optimizer.decay_power = 1.5
+    config.optimizer.schedule = "polynomial"  # Or "cosine".
+    config.optimizer.decay_power = 1.5  # Of the polynomial.
+    config.optimizer.final_rate = 0.0
     config.optimizer.b1 = 0.9
     config.optimizer.b2 = 0.999
     config.optimizer.eps = 1e-8

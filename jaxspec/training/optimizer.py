@@ -9,6 +9,8 @@ import optax
 from jaxspec.errors import InputError
 from jaxspec.registry import OPTIMIZERS, Part
 
+SCHEDULES = ("polynomial", "cosine")
+
 
 def register_optimizer(name: str) -> Callable[[Part], Part]:
     """Register an optimizer, for ``config.optimizer.name``.
@@ -54,9 +56,13 @@ def _muon(schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_dec
 
 
 def build_schedule(settings: Mapping[str, Any], steps: int) -> optax.Schedule:
-    """Return a linear warm-up, then ``learning_rate (1 - progress) ** decay_power``."""
+    """Return a linear warm-up, then a decay from ``learning_rate`` to ``final_rate``."""
     rate, warmup = settings["learning_rate"], int(settings["warmup_fraction"] * steps)
-    decay = optax.polynomial_schedule(rate, 0.0, settings["decay_power"], steps - warmup)
+    final, length = settings["final_rate"], steps - warmup
+    if settings["schedule"] == "cosine":
+        decay = optax.cosine_decay_schedule(rate, length, final / rate)
+    else:
+        decay = optax.polynomial_schedule(rate, final, settings["decay_power"], length)
     if not warmup:
         return decay
     return optax.join_schedules([optax.linear_schedule(0.0, rate, warmup), decay], [warmup])

@@ -37,6 +37,8 @@ from jaxspec.training.resuming import added_keys, continued
 from jaxspec.workflows.scene_data import has_seen, training_splits
 
 _BASELINE_PIXELS = 200_000
+# For a run whose own loss has none. Least squares cannot do without.
+_BASELINE_FLOOR = 1e-3
 _OUTPUTS = (checkpoints.FOLDER, METADATA, REPORT, metric_writer.LINES, metric_writer.EVENTS)
 
 _Splits = dict[str, list[Scene]]
@@ -152,7 +154,9 @@ def _metadata(
         scenes={split: {s.cube_hash: s.name for s in scenes} for split, scenes in splits.items()},
         fingerprints={scene.cube_hash: list(scene.fingerprint) for scene in seen},
         thumbnails={scene.cube_hash: list(scene.thumbnail) for scene in seen},
-        baseline=AffineBaseline.fit(readings, spectra.values, config.loss_floor).tolist(),
+        baseline=AffineBaseline.fit(
+            readings, spectra.values, config.loss_floor or _BASELINE_FLOOR
+        ).tolist(),
         parts=part_settings.provenance(config.to_dict()),
     )
 
@@ -197,7 +201,7 @@ def _sampler(config: ConfigDict, scenes: list[Scene], camera: Simulator | None) 
     if camera and any(config.augment.values()):
         augment = Augmentation.of(config.augment.to_dict(), camera, scenes[0].wavelengths)
     sizes = config.batch_size, config.patch_size
-    return PatchSampler(scenes, *sizes, config.seed, config.flips, augment)
+    return PatchSampler(scenes, *sizes, config.seed, config.flips, augment, config.input_scaling)
 
 
 def _identity(config: ConfigDict, splits: _Splits) -> dict[str, str]:
