@@ -29,7 +29,7 @@ class InputScaling(NamedTuple):
         # A flat image becomes 0, where the published formula gives NaN.
         return cls(least, largest - least + (largest == least))
 
-    def __call__(self, values: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
+    def __call__(self, values: Float[AnyArray, "*shape"]) -> Any:
         return (values - self.black) / self.span
 
 

@@ -10,6 +10,7 @@ from jaxtyping import Float, Shaped, UInt8
 
 from jaxspec.errors import InputError
 from jaxspec.spectra import colour_tables
+from jaxspec.spectra.arrays import AnyArray
 from jaxspec.spectra.containers import (
     Spectra,
     Wavelengths,
@@ -173,7 +174,7 @@ class Simulator:
         return cv2.imencode(".jpg", pixels[..., ::-1], quality)[1].tobytes()
 
 
-def half_step(pixels: Shaped[np.ndarray, "..."]) -> float:
+def half_step(pixels: Shaped[AnyArray, "..."]) -> float:
     """Return the best guess at what truncation took from integer pixels in 0..1; 0 for floats."""
     return 0.5 / np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 0.0
 

@@ -96,7 +96,7 @@ def _check_input_scaling(config: ConfigDict) -> None:
     cure = "pass --config.input_scaling=half_step"
     if "optimizer" not in config or not NETWORKS[config.network.name].options["spatial"]:
         raise InputError(
-            f"{config.network.name} sees each pixel alone, but {MIN_MAX} scales whole images; {cure}"
+            f"{config.network.name} sees single pixels, but {MIN_MAX} scales whole images; {cure}"
         )
     if uses := needs_camera(config):
         raise InputError(
