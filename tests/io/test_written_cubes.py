@@ -1,7 +1,6 @@
 import h5py
 import numpy as np
 import pytest
-import scipy.io
 import spectral
 import tifffile
 
@@ -34,7 +33,6 @@ def with_tifffile(path):
 
 
 def with_h5py(path):
-    assert scipy.io.matlab.matfile_version(path) == (2, 0)
     with h5py.File(path) as file:
         return file["cube"][()].T, file["wavelengths"][()].ravel()
 

@@ -1,8 +1,5 @@
 """A cube in a MATLAB file, v5 or v7.3, under any name."""
 
-import errno
-import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,23 +10,21 @@ import numpy as np
 import scipy.io
 
 from jaxspec.errors import wrap_read_errors
-from jaxspec.io.cubes import hdf5
-from jaxspec.io.cubes.stored import Write
+from jaxspec.io.cubes import hdf5, mat_writing
 from jaxspec.io.cubes.variables import Variable
-from jaxspec.spectra.containers import Wavelengths
 
-_SPARE_BYTES = 2**20
 _NUMBERS = ("double", "single", "int", "uint")
 _NO_NUMBERS = (b"char", b"logical")
-# Text, an unused offset, the version and the byte order.
-_HEADER = b"MATLAB 7.3 MAT-file, written by jaxspec".ljust(116) + bytes(8) + b"\x00\x02IM"
+_VERSION_5 = b"MATLAB 5.0"
+
+writer = mat_writing.writer
 
 
 @contextmanager
 def open_variables(path: Path) -> Iterator[dict[str, Variable]]:
     """List the arrays of real numbers, also in structs, which can be loaded inside the block."""
     with wrap_read_errors(path, "a MATLAB file"):
-        if not h5py.is_hdf5(path):
+        if _is_version_5(path):
             yield _of_version_5(path)
             return
         with h5py.File(path) as file:
@@ -47,36 +42,10 @@ def lacks_header(path: Path) -> bool:
         return file.read(6) != b"MATLAB"
 
 
-@contextmanager
-def writer(
-    path: Path, size: tuple[int, int], wavelengths: Wavelengths, label: str
-) -> Iterator[Write]:
-    """Write v7.3, which takes any size: ``cube`` in float32, ``wavelengths`` and ``label``."""
-    height, width = size
-    with h5py.File(path, "w", userblock_size=512) as file:
-        chunks = len(wavelengths), min(width, 256), min(height, 16)
-        cube = file.create_dataset("cube", (len(wavelengths), width, height), "f4", chunks=chunks)
-        file["wavelengths"] = wavelengths[:, None]
-        file["label"] = np.frombuffer(label.encode("utf-16-le"), "<u2")[:, None]
-        file["label"].attrs["MATLAB_int_decode"] = np.int32(2)
-        for name, kind in {"cube": "single", "wavelengths": "double", "label": "char"}.items():
-            file[name].attrs["MATLAB_class"] = np.bytes_(kind)
-        top = 0
-
-        def write(rows: np.ndarray) -> None:
-            nonlocal top
-            # Once a write has failed, HDF5 crashes the process. So none may.
-            if (
-                shutil.disk_usage(path).free
-                < 2 * (rows.nbytes + 16 * rows[0].nbytes) + _SPARE_BYTES
-            ):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            cube[:, :, top : top + len(rows)] = rows.T
-            top += len(rows)
-
-        yield write
-    with path.open("r+b") as start:
-        start.write(_HEADER)
+def _is_version_5(path: Path) -> bool:
+    """Go by the header first, as MATLAB does, since `mat_writing`'s files are HDF5 as well."""
+    with path.open("rb") as file:
+        return file.read(len(_VERSION_5)) == _VERSION_5 or not h5py.is_hdf5(path)
 
 
 def _column_major(array: Variable) -> Variable:
