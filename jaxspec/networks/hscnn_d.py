@@ -1,5 +1,8 @@
 """HSCNN-D, the dense network of "HSCNN+" (Shi et al., 2018), which won NTIRE 2018."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax.numpy as jnp
 from flax import nnx
 from jax.nn import relu
@@ -8,13 +11,15 @@ from jax.typing import DTypeLike
 from jaxspec.networks.layers import EXACT, Conv, Features, Outputs
 from jaxspec.networks.registration import check_sizes, register_network
 
+_ConvBuilder = Callable[[int, int, int], Conv]
+
 
 class Fork(nnx.Module):
     """Two parallel paths of a 3x3 and a 1x1, whose four maps are joined."""
 
-    def __init__(self, inputs: int, wide: int, narrow: int, *, rngs: nnx.Rngs) -> None:
-        self.wide = nnx.List([Conv(inputs, wide, 3, rngs=rngs) for _ in range(2)])
-        self.narrow = nnx.List([Conv(wide, narrow, 1, rngs=rngs) for _ in range(2)])
+    def __init__(self, conv: _ConvBuilder, inputs: int, wide: int, narrow: int) -> None:
+        self.wide = nnx.List([conv(inputs, wide, 3) for _ in range(2)])
+        self.narrow = nnx.List([conv(wide, narrow, 1) for _ in range(2)])
 
     def __call__(self, x: Features) -> Outputs:
         wide = [relu(conv(x)) for conv in self.wide]
@@ -25,11 +30,11 @@ class Fork(nnx.Module):
 class DenseBlock(nnx.Module):
     """A 1x1, a `Fork` and a 1x1, whose result is appended to the input."""
 
-    def __init__(self, inputs: int, growth: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, conv: _ConvBuilder, inputs: int, growth: int) -> None:
         narrow = max(1, growth // 2)
-        self.first = Conv(inputs, 4 * growth, 1, rngs=rngs)
-        self.fork = Fork(4 * growth, growth, narrow, rngs=rngs)
-        self.last = Conv(2 * (growth + narrow), growth, 1, rngs=rngs)
+        self.first = conv(inputs, 4 * growth, 1)
+        self.fork = Fork(conv, 4 * growth, growth, narrow)
+        self.last = conv(2 * (growth + narrow), growth, 1)
 
     def __call__(self, x: Features) -> Outputs:
         forked = self.fork(relu(self.first(x)))
@@ -40,12 +45,12 @@ class Tower(nnx.Module):
     """A stem and its dense blocks."""
 
     def __init__(
-        self, inputs: int, growth: int, blocks: int, *, rngs: nnx.Rngs, dtype: DTypeLike
+        self, conv: _ConvBuilder, inputs: int, growth: int, blocks: int, *, dtype: DTypeLike
     ) -> None:
         self.dtype = jnp.dtype(dtype)
-        self.stem = Fork(inputs, growth, growth, rngs=rngs)
+        self.stem = Fork(conv, inputs, growth, growth)
         self.blocks = nnx.List(
-            [DenseBlock((4 + index) * growth, growth, rngs=rngs) for index in range(blocks)]
+            [DenseBlock(conv, (4 + index) * growth, growth) for index in range(blocks)]
         )
 
     def __call__(self, image: Features) -> Outputs:
@@ -69,6 +74,7 @@ class HSCNND(nnx.Module):
             first 1x1.
         blocks: The number of dense blocks in a tower.
         towers: The number of towers.
+        bias: Whether the convolutions have biases. Those of the HSCNN+ in MST++'s zoo have none.
         dtype: The type of the blocks' activations. Weights and the output are always float32.
 
     Example:
@@ -86,13 +92,15 @@ class HSCNND(nnx.Module):
         channels: int = 16,
         blocks: int = 38,
         towers: int = 3,
+        bias: bool = True,
         dtype: DTypeLike = jnp.float32,
     ) -> None:
         check_sizes(channels=channels, blocks=blocks, towers=towers)
+        conv = partial(Conv, rngs=rngs, bias=bias)
         self.towers = nnx.List(
-            [Tower(inputs, channels, blocks, rngs=rngs, dtype=dtype) for _ in range(towers)]
+            [Tower(conv, inputs, channels, blocks, dtype=dtype) for _ in range(towers)]
         )
-        self.output = Conv(towers * (4 + blocks) * channels, bands, 1, rngs=rngs)
+        self.output = conv(towers * (4 + blocks) * channels, bands, 1)
 
     def zero_output(self) -> None:
         """Set the last layer to zero."""
