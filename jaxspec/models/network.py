@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.networks.build import build_network
 from jaxspec.networks.layers import plain_layers
+from jaxspec.networks.resampling import crop_like, mirror_to_multiple
 from jaxspec.networks.spatial_sharding import FEWEST_ROWS, apply_sharded
 from jaxspec.registry import NETWORKS, Entry
 from jaxspec.runs import devices
@@ -107,6 +109,22 @@ class NetworkModel(TrainedModel):
         trace = jax.make_jaxpr(lambda network, x: network.merge()(x))
         with plain_layers(), self._explaining_size(*size):
             return trace(SplitNetwork.of(self.network), image).jaxpr
+
+    def with_portable_precision(self) -> "NetworkModel":
+        """Return the model in float32 if its precision is ``auto``, which depends on the device."""
+        if self.metadata.config["precision"] != "auto" or not devices.on_recent_nvidia():
+            return self
+        config = self.metadata.config | {"precision": "float32"}
+        return NetworkModel(replace(self.metadata, config=config)).with_trees(self.trees())
+
+    def apply_plain(self, inputs: Float[Array, "... channels"]) -> Float[Array, "... bands"]:
+        """Return `apply`'s spectra in operations that any device has. The size may be symbolic."""
+        network = SplitNetwork.of(self.network).merge()  # A copy that belongs to this trace.
+        with plain_layers():
+            if not self.info.spatial:
+                return network(inputs[:, None, None])[:, 0, 0]
+            padded = mirror_to_multiple(inputs[None], self._entry.options["multiple_of"])
+            return crop_like(network(padded), inputs[None])[0]
 
     def _padded(self, size: tuple[int, int]) -> tuple[int, int]:
         multiple = self._entry.options["multiple_of"]

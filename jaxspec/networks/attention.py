@@ -7,11 +7,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxspec.networks.symbolic import map_blocks
 from jaxspec.runs.devices import on_cpu, on_recent_nvidia
 
 # Scores held at once for each image. A CPU wants them in its cache; a GPU wants few, large kernels.
 _CPU_SCORES = 2**19
 _ACCELERATOR_SCORES = 2**26
+# An exported program knows neither the count of keys nor its device.
+_EXPORTED_QUERIES = 128
 # cuDNN's kernel takes depths that are multiples of the first, up to the second.
 _FUSED_MULTIPLE, _FUSED_DEPTH = 8, 128
 
@@ -21,7 +24,9 @@ _Keys = Float[Array, "batch keys depth"]
 
 def attend(queries: _Queries, keys: _Keys, values: _Keys) -> _Queries:
     """Return ``softmax(queries keys') values``, unscaled, by the fastest way on this machine."""
-    if queries.dtype == jnp.bfloat16 and queries.shape[2] <= _FUSED_DEPTH and on_recent_nvidia():
+    fusable = queries.dtype == jnp.bfloat16 and queries.shape[2] <= _FUSED_DEPTH
+    # An exported program must run without cuDNN.
+    if fusable and on_recent_nvidia() and not _is_symbolic(queries, keys):
         return attend_fused(queries, keys, values)
     return attend_in_blocks(queries, keys, values)
 
@@ -48,7 +53,8 @@ def attend_in_blocks(
     """Attend with a block of queries at a time.
 
     The backward pass recomputes each block's scores, so about ``max_scores`` of them exist at once
-    for each image in either direction.
+    for each image in either direction. With a symbolic image size, a block is a fixed number of
+    queries instead.
     """
     if max_scores is None:
         max_scores = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES
@@ -65,6 +71,13 @@ def attend_in_blocks(
         sums = jnp.matmul(weights.astype(values.dtype), values, preferred_element_type=jnp.float32)
         return (sums / weights.sum(-1, keepdims=True)).astype(values.dtype)
 
+    if _is_symbolic(queries, keys):
+        attended = map_blocks(
+            lambda block: attend_block(block.swapaxes(0, 1)).swapaxes(0, 1),
+            queries.swapaxes(0, 1),
+            _EXPORTED_QUERIES,
+        )
+        return attended.swapaxes(0, 1)
     batch, count, depth = queries.shape
     blocks = min(count, -(-count * keys.shape[1] // max_scores))
     if blocks == 1:
@@ -73,3 +86,7 @@ def attend_in_blocks(
     stacked = padded.reshape(batch, blocks, -1, depth).swapaxes(0, 1)
     results = lax.map(jax.checkpoint(attend_block, prevent_cse=False), stacked)
     return results.swapaxes(0, 1).reshape(batch, -1, depth)[:, :count]
+
+
+def _is_symbolic(queries: _Queries, keys: _Keys) -> bool:
+    return any(jax.export.is_symbolic_dim(x.shape[1]) for x in (queries, keys))
