@@ -25,6 +25,7 @@ from jaxspec.workflows.calibrate import calibrate
 from jaxspec.workflows.convert import convert
 from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.evaluate_calibration import evaluate_calibration
+from jaxspec.workflows.export import export
 from jaxspec.workflows.grid import grid
 from jaxspec.workflows.prepare import prepare
 from jaxspec.workflows.reconstruct import reconstruct, reconstruct_to_files
@@ -54,6 +55,7 @@ __all__ = [
     "convert",
     "evaluate",
     "evaluate_calibration",
+    "export",
     "gfc",
     "grid",
     "load_config",

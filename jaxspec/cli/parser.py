@@ -18,6 +18,7 @@ _MODULES = {
     **dict.fromkeys(("simulate", "prepare"), "scene_commands"),
     **dict.fromkeys(("calibrate", "reconstruct"), "photo_commands"),
     **dict.fromkeys(("render", "view", "convert"), "file_commands"),
+    "export": "export_command",
 }
 
 
@@ -114,6 +115,11 @@ def _build() -> argparse.ArgumentParser:
     file_parser.add_convert(command("convert", "Write spectra or a cube in another format."))
     scene_parser.add_simulate(command("simulate", "Make RGB from cubes or spectra."))
     scene_parser.add_prepare(command("prepare", "Write scenes as a TensorFlow data set (TFDS)."))
+
+    add = command("export", "Write a model as safetensors and StableHLO.").add_argument
+    add("model", type=Path, metavar="MODEL", help="a folder from train or import")
+    add("--out", type=Path, metavar="DIR", help="default: exports/NAME, by the model's folder")
+    add("--overwrite", action="store_true", help="replace the export that DIR holds")
     return parser
 
 
