@@ -6,14 +6,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from jaxspec.errors import InputError
-from jaxspec.importing import awan, hdran, hscnn_plus, mstpp
+from jaxspec.importing import awan, hdnet, hdran, hinet, hrnet, hscnn_plus, mirnet, mprnet, mstpp
 from jaxspec.importing.mapping import Architecture
 from jaxspec.registry import NETWORKS
 
 ARCHITECTURES = (
     awan.ARCHITECTURE,
+    hdnet.ARCHITECTURE,
     hdran.ARCHITECTURE,
+    hinet.ARCHITECTURE,
+    hrnet.ARCHITECTURE,
     hscnn_plus.ARCHITECTURE,
+    mirnet.ARCHITECTURE,
+    mprnet.ARCHITECTURE,
     mstpp.ARCHITECTURE,
 )
 

@@ -2,11 +2,30 @@
 
 from jaxspec.networks.awan import AWAN
 from jaxspec.networks.drnda import DRNDA
+from jaxspec.networks.hdnet import HDNet
 from jaxspec.networks.hdran import HDRAN
+from jaxspec.networks.hinet import HINet
+from jaxspec.networks.hrnet import HRNet
 from jaxspec.networks.hscnn_d import HSCNND
 from jaxspec.networks.hscnn_r import HSCNNR
+from jaxspec.networks.mirnet import MIRNet
 from jaxspec.networks.mlp import MLP
+from jaxspec.networks.mprnet import MPRNet
 from jaxspec.networks.mstpp import MSTPlusPlus
 from jaxspec.networks.pdfn import PDFN
 
-__all__ = ["AWAN", "DRNDA", "HDRAN", "HSCNND", "HSCNNR", "MLP", "PDFN", "MSTPlusPlus"]
+__all__ = [
+    "AWAN",
+    "DRNDA",
+    "HDRAN",
+    "HSCNND",
+    "HSCNNR",
+    "MLP",
+    "PDFN",
+    "HDNet",
+    "HINet",
+    "HRNet",
+    "MIRNet",
+    "MPRNet",
+    "MSTPlusPlus",
+]

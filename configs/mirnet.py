@@ -1,0 +1,21 @@
+"""MIRNet, as MST++'s zoo has it.
+
+    jaxspec train --config configs/mirnet.py:small --data DIR   for a CPU
+    jaxspec train --config configs/mirnet.py --data DIR         paper: the zoo's recipe, for a GPU
+
+jaxspec/networks/mirnet.py and jaxspec/training/defaults.py explain the keys.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxspec.training.defaults import SMALL, by_data, network_config
+from jaxspec.training.published import vary_published, zoo_recipe
+
+default_variant = by_data("small")
+
+
+def get_config(variant: str) -> ConfigDict:
+    """Return the settings of a variant, perhaps joined by + to a track."""
+    config = network_config(name="mirnet", groups=3, blocks=1, levels=3, columns=1)
+    small = {**SMALL, "network.groups": 2, "network.levels": 2}
+    return vary_published(config, variant, paper=zoo_recipe(4e-4), small=small)
