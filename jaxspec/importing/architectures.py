@@ -6,20 +6,36 @@ from collections.abc import Iterable
 import numpy as np
 
 from jaxspec.errors import InputError
-from jaxspec.importing import awan, hdnet, hdran, hinet, hrnet, hscnn_plus, mirnet, mprnet, mstpp
+from jaxspec.importing import (
+    awan,
+    edsr,
+    hdnet,
+    hdran,
+    hinet,
+    hrnet,
+    hscnn_plus,
+    mirnet,
+    mprnet,
+    mst,
+    mstpp,
+    restormer,
+)
 from jaxspec.importing.mapping import Architecture
 from jaxspec.registry import NETWORKS
 
 ARCHITECTURES = (
     awan.ARCHITECTURE,
     hdnet.ARCHITECTURE,
+    edsr.ARCHITECTURE,
     hdran.ARCHITECTURE,
     hinet.ARCHITECTURE,
     hrnet.ARCHITECTURE,
     hscnn_plus.ARCHITECTURE,
     mirnet.ARCHITECTURE,
     mprnet.ARCHITECTURE,
+    mst.ARCHITECTURE,
     mstpp.ARCHITECTURE,
+    restormer.ARCHITECTURE,
 )
 
 # Of the kinds of name that a file or an architecture has, the share that both must have.

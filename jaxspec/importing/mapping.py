@@ -34,6 +34,9 @@ SAME = Layout(lambda *sides: sides)
 SCALAR = Layout(lambda: (1,))
 PER_HEAD = Layout(lambda heads: (heads, 1, 1))
 CONV = Layout(lambda rows, columns, inputs, outputs: (outputs, inputs, rows, columns), (2, 3, 1, 0))
+TRANSPOSED = Layout(
+    lambda rows, columns, inputs, outputs: (inputs, outputs, rows, columns), (2, 3, 0, 1)
+)
 LINEAR = Layout(lambda _rows, _columns, inputs, outputs: (outputs, inputs), (1, 0))
 DEPTHWISE = Layout(
     lambda taps, channels: (channels, 1, math.isqrt(taps), math.isqrt(taps)), (2, 3, 1, 0)

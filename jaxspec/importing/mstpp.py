@@ -17,7 +17,9 @@ from jaxspec.importing.mapping import (
 )
 
 # `Halve` and `Double` keep their windows' pixels side by side, in a 1x1.
-HALVE = Layout(lambda _rows, _columns, joined, outputs: (outputs, joined // 16, 4, 4), (2, 3, 1, 0))
+_HALVE = Layout(
+    lambda _rows, _columns, joined, outputs: (outputs, joined // 16, 4, 4), (2, 3, 1, 0)
+)
 _DOUBLE = Layout(lambda _rows, _columns, inputs, joined: (inputs, joined // 4, 2, 2), (0, 2, 3, 1))
 
 BLOCK = [
@@ -34,7 +36,7 @@ BLOCK = [
     Weight("1.norm.weight", "gain"),
     Weight("1.norm.bias", "shift"),
 ]
-DOUBLE = [*conv("0", "conv", _DOUBLE), Weight("0.bias", "bias"), *conv("1", "join")]
+_UP = [*conv("0", "conv", _DOUBLE), Weight("0.bias", "bias"), *conv("1", "join")]
 
 
 def expansion(shapes: Shapes, block: str) -> int:
@@ -64,8 +66,8 @@ def _stage(levels: int) -> Iterator[Weight]:
     yield from conv("embedding", "first")
     for level in range(levels):
         yield from nested(f"encoder_layers.{level}.0.blocks.0", f"down.{level}", BLOCK)
-        yield from conv(f"encoder_layers.{level}.1", f"halve.{level}.conv", HALVE)
-        yield from nested(f"decoder_layers.{level}", f"double.{level}", DOUBLE)
+        yield from conv(f"encoder_layers.{level}.1", f"halve.{level}.conv", _HALVE)
+        yield from nested(f"decoder_layers.{level}", f"double.{level}", _UP)
         yield from nested(f"decoder_layers.{level}.2.blocks.0", f"up.{level}", BLOCK)
     yield from nested("bottleneck.blocks.0", "bottom", BLOCK)
     yield from conv("mapping", "last")

@@ -1,5 +1,6 @@
 """HSCNN-D, the dense network of "HSCNN+" (Shi et al., 2018), which won NTIRE 2018."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -8,8 +9,8 @@ from flax import nnx
 from jax.nn import relu
 from jax.typing import DTypeLike
 
-from jaxspec.networks.layers import EXACT, Conv, Features, Outputs
-from jaxspec.networks.registration import check_sizes, register_network
+from jaxspec.networks.layers import EXACT, Conv, Features, Outputs, convolutions_in
+from jaxspec.networks.registration import check_choice, check_sizes, register_network
 
 _ConvBuilder = Callable[[int, int, int], Conv]
 
@@ -75,6 +76,8 @@ class HSCNND(nnx.Module):
         blocks: The number of dense blocks in a tower.
         towers: The number of towers.
         bias: Whether the convolutions have biases. Those of the HSCNN+ in MST++'s zoo have none.
+        initialisation: ``uniform`` is PyTorch's default. ``he`` is the authors', which is truncated
+            normal with a variance of 2 / fan-in, a last layer near zero, and zero biases.
         dtype: The type of the blocks' activations. Weights and the output are always float32.
 
     Example:
@@ -93,14 +96,25 @@ class HSCNND(nnx.Module):
         blocks: int = 38,
         towers: int = 3,
         bias: bool = True,
+        initialisation: str = "uniform",
         dtype: DTypeLike = jnp.float32,
     ) -> None:
         check_sizes(channels=channels, blocks=blocks, towers=towers)
+        check_choice("initialisation", initialisation, ("uniform", "he"))
         conv = partial(Conv, rngs=rngs, bias=bias)
         self.towers = nnx.List(
             [Tower(conv, inputs, channels, blocks, dtype=dtype) for _ in range(towers)]
         )
         self.output = conv(towers * (4 + blocks) * channels, bands, 1)
+        if initialisation == "he":
+            self._draw_he(rngs)
+
+    def _draw_he(self, rngs: nnx.Rngs) -> None:
+        # As TensorFlow does: it cuts at two deviations, and 1.3 restores the variance so lost.
+        for conv in convolutions_in(self.towers):
+            fan_in = math.prod(conv.kernel.shape[:-1])
+            conv.draw_normal(math.sqrt(1.3 * 2 / fan_in), rngs=rngs, cut=2.0)
+        self.output.draw_normal(0.001, rngs=rngs, cut=2.0)
 
     def zero_output(self) -> None:
         """Set the last layer to zero."""

@@ -5,19 +5,16 @@ from flax import nnx
 from jax.nn import relu
 from jax.typing import DTypeLike
 
-from jaxspec.networks.layers import EXACT, Chain, Conv, Features, Outputs
-from jaxspec.networks.registration import check_sizes, register_network
+from jaxspec.networks.edsr import ResidualBlock
+from jaxspec.networks.layers import EXACT, Chain, Conv, Features, Outputs, draw_he_by_fan_out
+from jaxspec.networks.registration import check_choice, check_sizes, register_network
 
 
-class ResidualBlock(nnx.Module):
+class RectifiedBlock(ResidualBlock):
     """3x3, ReLU, 3x3, add the input, ReLU."""
 
-    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
-        self.first = Conv(channels, channels, 3, rngs=rngs)
-        self.second = Conv(channels, channels, 3, rngs=rngs)
-
     def __call__(self, x: Features) -> Features:
-        return relu(x + self.second(relu(self.first(x))))
+        return relu(super().__call__(x))
 
 
 @register_network("hscnn_r", spatial_sharding=True)
@@ -30,6 +27,8 @@ class HSCNNR(nnx.Module):
         rngs: Its ``params`` stream draws the weights.
         channels: The width of every feature map.
         blocks: The number of residual blocks.
+        initialisation: ``uniform`` is PyTorch's default. ``he`` is the authors', which is normal
+            with a variance of 2 / fan-out.
         dtype: The type of the blocks' activations. Weights and the output are always float32.
 
     Example:
@@ -46,14 +45,18 @@ class HSCNNR(nnx.Module):
         rngs: nnx.Rngs,
         channels: int = 256,
         blocks: int = 16,
+        initialisation: str = "uniform",
         dtype: DTypeLike = jnp.float32,
     ) -> None:
         check_sizes(channels=channels, blocks=blocks)
+        check_choice("initialisation", initialisation, ("uniform", "he"))
         self.dtype = jnp.dtype(dtype)
         self.first = Conv(inputs, channels, 3, rngs=rngs)
-        self.blocks = Chain(lambda: ResidualBlock(channels, rngs=rngs), blocks)
+        self.blocks = Chain(lambda: RectifiedBlock(channels, rngs=rngs), blocks)
         self.middle = Conv(channels, channels, 3, rngs=rngs)
         self.output = Conv(channels, bands, 3, rngs=rngs)
+        if initialisation == "he":
+            draw_he_by_fan_out(self, rngs=rngs)
 
     def zero_output(self) -> None:
         """Set the last layer to zero."""

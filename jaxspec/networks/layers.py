@@ -12,6 +12,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from jaxspec.networks.convolutions import WINOGRAD_CHANNELS, cpu_conv, plain_conv
 from jaxspec.networks.spatial_sharding import with_halo
@@ -54,12 +55,29 @@ def uniform_parameter(shape: tuple[int, ...], bound: float, *, rngs: nnx.Rngs) -
     seeds the generator, and the stream's count is the position in it. So ``nnx.Rngs(seed)`` gives
     the numbers of ``np.random.default_rng(seed)``.
     """
+    return _random_parameter(shape, lambda generator: generator.uniform(-bound, bound, shape), rngs)
 
+
+def normal_parameter(
+    shape: tuple[int, ...], deviation: float, *, rngs: nnx.Rngs, cut: float = 6.0
+) -> nnx.Param:
+    """Draw float32 weights from a normal distribution that is truncated at ``cut`` deviations."""
+
+    def sample(generator: np.random.Generator) -> np.ndarray:
+        # By the inverse of the distribution function, which takes one random number a weight.
+        return deviation * ndtri(generator.uniform(ndtr(-cut), ndtr(cut), shape))
+
+    return _random_parameter(shape, sample, rngs)
+
+
+def _random_parameter(
+    shape: tuple[int, ...], sample: Callable[[np.random.Generator], np.ndarray], rngs: nnx.Rngs
+) -> nnx.Param:
     def draw(key_data: ArrayLike, position: ArrayLike) -> np.ndarray:
         # A key holds its seed's high word first, and NumPy wants it last.
         bits = np.random.PCG64(np.asarray(key_data)[::-1].tolist())
         bits.advance(np.asarray(position).item())
-        return np.random.Generator(bits).uniform(-bound, bound, shape).astype(np.float32)
+        return sample(np.random.Generator(bits)).astype(np.float32)
 
     stream = rngs.params
     state = jax.random.key_data(stream.key[...]), stream.count[...]
@@ -98,6 +116,11 @@ class Conv(nnx.Module):
         if self.bias is not None:
             self.bias = parameter(np.zeros(self.bias.shape))
 
+    def draw_normal(self, deviation: float, *, rngs: nnx.Rngs, cut: float = 6.0) -> None:
+        """Draw the kernel anew as a `normal_parameter`, and set the bias to zero."""
+        self.zero_output()
+        self.kernel = normal_parameter(self.kernel.shape, deviation, rngs=rngs, cut=cut)
+
     def __call__(self, x: Features, precision: lax.PrecisionLike = None) -> Outputs:
         kernel = self.kernel[...].astype(x.dtype)
         size, _, inputs, outputs = kernel.shape
@@ -117,6 +140,18 @@ class Conv(nnx.Module):
         if self.bias is None:
             return y
         return y + self.bias[...].astype(x.dtype).reshape(1, 1, 1, -1)
+
+
+def convolutions_in(network: nnx.Module) -> list[Conv]:
+    """Return every `Conv` of a network. One in a `Chain` stands for all of that chain's blocks."""
+    return [layer for _, layer in nnx.iter_graph(network) if isinstance(layer, Conv)]
+
+
+def draw_he_by_fan_out(network: nnx.Module, *, rngs: nnx.Rngs) -> None:
+    """Draw every `Conv`'s kernel anew with a variance of 2 / fan-out (He et al., 2015)."""
+    for conv in convolutions_in(network):
+        *_, size, _, outputs = shape = conv.kernel.shape
+        conv.kernel = normal_parameter(shape, math.sqrt(2 / (size * size * outputs)), rngs=rngs)
 
 
 class PReLU(nnx.Module):

@@ -2,35 +2,22 @@
 
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
 
 from jaxspec.networks.layers import EXACT, Conv, Features, Outputs, parameter, uniform_parameter
-from jaxspec.networks.registration import check_sizes, register_network
+from jaxspec.networks.registration import check_choice, check_sizes, register_network
+from jaxspec.networks.resampling import Resized, crop_like, mirror_to_multiple, strided_windows
+from jaxspec.networks.transformer import Depthwise, attend_channels, gelu, layer_norm
 
 _conv = partial(Conv, bias=False)
-_gelu = partial(jax.nn.gelu, approximate=False)
-_MULTIPLE = 8
-_Scaled = Float[Array, "batch _ _ outputs"]
 
 
-class Depthwise(nnx.Module):
-    """A 3x3 on each channel alone, as nine shifted products, which fuse on any device."""
-
-    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
-        self.kernel = uniform_parameter((9, channels), 1 / 3, rngs=rngs)
-
-    def __call__(self, x: Features) -> Features:
-        _, height, width, _ = x.shape
-        taps = self.kernel[...].astype(x.dtype)
-        padded = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-        windows = [padded[:, i : i + height, j : j + width] for i, j in np.ndindex(3, 3)]
-        terms = [window * tap[None, None, None] for window, tap in zip(windows, taps, strict=True)]
-        return sum(terms[1:], terms[0])
+def padding_multiple(levels: int) -> int:
+    """Return the multiple to which sides are padded: the authors' 8, or what ``levels`` need."""
+    return max(8, 2**levels)
 
 
 class SpectralAttention(nnx.Module):
@@ -44,24 +31,17 @@ class SpectralAttention(nnx.Module):
         self.output = Conv(channels, channels, 1, rngs=rngs)
         self.position = nnx.List([Depthwise(channels, rngs=rngs) for _ in range(2)])
 
-    def __call__(self, x: Features) -> Features:
-        scales = self.scales[...]
-        heads = len(scales)
-        by_head = (len(x), -1, heads, x.shape[-1] // heads)
+    def draw_normal(self, *, rngs: nnx.Rngs) -> None:
+        """Draw the linear layers anew, as MST++'s authors do."""
+        for layer in (self.query, self.key, self.value, self.output):
+            layer.draw_normal(0.02, rngs=rngs)
+
+    def __call__(self, x: Features, guidance: Features | None = None) -> Features:
         values = self.value(x)
-        queries = _unit_length(self.query(x).astype(jnp.float32).reshape(by_head))
-        keys = _unit_length(self.key(x).astype(jnp.float32).reshape(by_head))
-        scores = jnp.einsum("bnhk,bnhq,h->bhkq", keys, queries, scales)
-        weights = jax.nn.softmax(scores).astype(x.dtype)
-        mixed = jnp.einsum("bhkq,bnhq->bnhk", weights, values.reshape(by_head)).reshape(x.shape)
-        return self.output(mixed) + self.position[1](_gelu(self.position[0](values)))
-
-
-def _unit_length(
-    x: Float[Array, "batch pixels heads depth"],
-) -> Float[Array, "batch pixels heads depth"]:
-    """Scale each channel to length 1 over the pixels."""
-    return x * jax.lax.rsqrt((x * x).sum(1, keepdims=True) + 1e-24)
+        guided = values if guidance is None else values * guidance
+        # The authors' "key" chooses the mixture, which is a query's part.
+        mixed = attend_channels(self.key(x), self.query(x), guided, self.scales[...])
+        return self.output(mixed) + self.position[1](gelu(self.position[0](values)))
 
 
 class Block(nnx.Module):
@@ -77,12 +57,11 @@ class Block(nnx.Module):
         self.spread = Depthwise(wide, rngs=rngs)
         self.narrow = _conv(wide, channels, 1, rngs=rngs)
 
-    def __call__(self, x: Features) -> Features:
-        x += self.attention(x)
-        y = jax.nn.standardize(x.astype(jnp.float32), epsilon=1e-5)
-        y = y * self.gain[None, None, None] + self.shift[None, None, None]
-        y = _gelu(self.widen(y.astype(x.dtype)))
-        return x + self.narrow(_gelu(self.spread(y)))
+    def __call__(self, x: Features, guidance: Features | None = None) -> Features:
+        """Apply the block. MST-L gives ``guidance``, which multiplies the attention's values."""
+        x += self.attention(x, guidance)
+        y = gelu(self.widen(layer_norm(x, self.gain, self.shift)))
+        return x + self.narrow(gelu(self.spread(y)))
 
 
 class Halve(nnx.Module):
@@ -91,11 +70,8 @@ class Halve(nnx.Module):
     def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
         self.conv = _conv(16 * channels, 2 * channels, 1, rngs=rngs)
 
-    def __call__(self, x: Features) -> _Scaled:
-        _, height, width, _ = x.shape
-        padded = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-        windows = [padded[:, i : i + height : 2, j : j + width : 2] for i, j in np.ndindex(4, 4)]
-        return self.conv(jnp.concatenate(windows, -1))
+    def __call__(self, x: Features) -> Resized:
+        return self.conv(strided_windows(x))
 
 
 class Double(nnx.Module):
@@ -106,7 +82,13 @@ class Double(nnx.Module):
         self.bias = parameter(np.zeros(channels))
         self.join = _conv(2 * channels, channels, 1, rngs=rngs)
 
-    def __call__(self, x: _Scaled, skip: Features) -> Features:
+    def draw_as_pytorch(self, *, rngs: nnx.Rngs) -> None:
+        """Draw the transposed 2x2 anew as PyTorch does, with the fan-in of its outputs."""
+        bound = self.conv.kernel.shape[-1] ** -0.5
+        self.conv.kernel = uniform_parameter(self.conv.kernel.shape, bound, rngs=rngs)
+        self.bias = uniform_parameter(self.bias.shape, bound, rngs=rngs)
+
+    def __call__(self, x: Resized, skip: Features) -> Features:
         squares = self.conv(x).reshape(*x.shape[:3], 2, 2, -1).swapaxes(2, 3).reshape(skip.shape)
         doubled = squares + self.bias[None, None, None].astype(x.dtype)
         return self.join(jnp.concatenate([doubled, skip], -1))
@@ -125,6 +107,13 @@ class Stage(nnx.Module):
         self.bottom = Block(bands, 2**levels, expansion, rngs=rngs)
         self.double = nnx.List([Double(heads * bands, rngs=rngs) for heads in heads_up])
         self.up = nnx.List([Block(bands, heads, expansion, rngs=rngs) for heads in heads_up])
+
+    def draw_as_authors(self, *, rngs: nnx.Rngs) -> None:
+        """Draw anew the layers that the authors start in another way than `Conv` does."""
+        for block in (*self.down, self.bottom, *self.up):
+            block.attention.draw_normal(rngs=rngs)
+        for double in self.double:
+            double.draw_as_pytorch(rngs=rngs)
 
     def __call__(self, x: Features) -> Features:
         x = self.first(x)
@@ -151,6 +140,8 @@ class MSTPlusPlus(nnx.Module):
         stages: The number of U-nets.
         levels: How often a stage halves the image.
         expansion: By which the feed-forward layers widen.
+        initialisation: ``uniform`` draws every layer by its fan-in. ``normal`` is the authors',
+            where the attention's linear layers are normal with a deviation of 0.02.
         dtype: The type of the stages' activations. Weights and the output are always float32.
 
     Example:
@@ -168,23 +159,26 @@ class MSTPlusPlus(nnx.Module):
         stages: int = 3,
         levels: int = 2,
         expansion: int = 4,
+        initialisation: str = "uniform",
         dtype: DTypeLike = jnp.float32,
     ) -> None:
         check_sizes(stages=stages, levels=levels, expansion=expansion)
+        check_choice("initialisation", initialisation, ("uniform", "normal"))
         self.dtype = jnp.dtype(dtype)
-        self.multiple = max(_MULTIPLE, 2**levels)
+        self.multiple = padding_multiple(levels)
         self.first = _conv(inputs, bands, 3, rngs=rngs)
         self.stages = nnx.List([Stage(bands, levels, expansion, rngs=rngs) for _ in range(stages)])
         self.output = _conv(bands, bands, 3, rngs=rngs)
+        if initialisation == "normal":
+            for stage in self.stages:
+                stage.draw_as_authors(rngs=rngs)
 
     def zero_output(self) -> None:
         """Set the last layer to zero, which leaves what the long skip brings."""
         self.output.zero_output()
 
     def __call__(self, image: Features) -> Outputs:
-        _, height, width, _ = image.shape
-        padding = [(0, 0), (0, -height % self.multiple), (0, -width % self.multiple), (0, 0)]
-        x = first = self.first(jnp.pad(image, padding, "reflect"), EXACT)
+        x = first = self.first(mirror_to_multiple(image, self.multiple), EXACT)
         for stage in self.stages:
             x += stage(x.astype(self.dtype)).astype(x.dtype)
-        return (first + self.output(x, EXACT))[:, :height, :width]
+        return crop_like(first + self.output(x, EXACT), image)

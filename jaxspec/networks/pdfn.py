@@ -9,8 +9,8 @@ from flax import nnx
 from jax.nn import relu
 from jax.typing import DTypeLike
 
-from jaxspec.networks.layers import EXACT, Conv, Features, Outputs
-from jaxspec.networks.registration import check_sizes, register_network
+from jaxspec.networks.layers import EXACT, Conv, Features, Outputs, draw_he_by_fan_out
+from jaxspec.networks.registration import check_choice, check_sizes, register_network
 
 _SIZES = (3, 7, 11)
 
@@ -52,6 +52,8 @@ class PDFN(nnx.Module):
         rngs: Its ``params`` stream draws the weights.
         channels: The width of every feature map.
         stages: The number of mixture blocks before the two that fuse them.
+        initialisation: ``uniform`` is PyTorch's default. ``he`` is the authors', which is normal
+            with a variance of 2 / fan-out.
         dtype: The type of the blocks' activations. Weights and the output are always float32.
 
     Example:
@@ -68,9 +70,11 @@ class PDFN(nnx.Module):
         rngs: nnx.Rngs,
         channels: int = 64,
         stages: int = 2,
+        initialisation: str = "uniform",
         dtype: DTypeLike = jnp.float32,
     ) -> None:
         check_sizes(channels=channels, stages=stages)
+        check_choice("initialisation", initialisation, ("uniform", "he"))
         self.bands = bands
         self.colours = min(inputs, 3)
         self.dtype = jnp.dtype(dtype)
@@ -83,6 +87,8 @@ class PDFN(nnx.Module):
         )
         self.fuse = Mixture(stages * channels, channels, channels, rngs=rngs)
         self.last = Mixture(channels, channels, bands, rngs=rngs)
+        if initialisation == "he":
+            draw_he_by_fan_out(self, rngs=rngs)
 
     def zero_output(self) -> None:
         """Set the correction to zero, which leaves the interpolated input."""

@@ -56,3 +56,17 @@ def check_sizes(*, at_least: int = 1, **sizes: object) -> None:
             raise InputError(f"network.{key} must be a whole number, not {size!r}")
         if int(size) < at_least:
             raise InputError(f"network.{key} must be at least {at_least}, not {size}")
+
+
+def check_choice(key: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a setting that is none of its choices, naming its key in a config."""
+    if value not in choices:
+        raise InputError(f"network.{key} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_size_per_level(key: str, sizes: object) -> None:
+    """Refuse a setting that is not a size for each of a U-net's two or more levels."""
+    if not isinstance(sizes, tuple | list) or len(sizes) < 2:
+        raise InputError(f"network.{key} must be two or more numbers, as (2, 2), not {sizes!r}")
+    for size in sizes:
+        check_sizes(at_least=1, **{key: size})

@@ -81,6 +81,12 @@ def blur_pool(x: Features) -> Resized:
     return x
 
 
+def strided_windows(x: Features) -> Resized:
+    """Join the pixels of each 4x4 window of stride 2, padded by 1, by row, column, then channel."""
+    windows = [window for rows in _four_taps(x, 1) for window in _four_taps(rows, 2)]
+    return jnp.concatenate(windows, -1)
+
+
 class StridedConv(nnx.Module):
     """A 4x4 convolution of stride 2 without bias, padded by 1 with zeros. It halves even sides."""
 
@@ -88,9 +94,8 @@ class StridedConv(nnx.Module):
         self.kernel = uniform_parameter((4, 4, inputs, outputs), (16 * inputs) ** -0.5, rngs=rngs)
 
     def __call__(self, x: Features) -> Resized:
-        windows = [window for rows in _four_taps(x, 1) for window in _four_taps(rows, 2)]
         kernel = self.kernel[...].astype(x.dtype)
-        return _per_pixel(jnp.concatenate(windows, -1), kernel.reshape(-1, kernel.shape[-1]))
+        return _per_pixel(strided_windows(x), kernel.reshape(-1, kernel.shape[-1]))
 
 
 class TransposedConv(nnx.Module):

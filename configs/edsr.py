@@ -1,0 +1,21 @@
+"""EDSR, as MST++'s zoo has it.
+
+    jaxspec train --config configs/edsr.py:small --data DIR   for a CPU
+    jaxspec train --config configs/edsr.py --data DIR         paper: the zoo's recipe, for a GPU
+
+jaxspec/networks/edsr.py and jaxspec/training/defaults.py explain the keys.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxspec.training.defaults import SMALL, by_data, network_config
+from jaxspec.training.published import vary_published, zoo_recipe
+
+default_variant = by_data("small")
+
+
+def get_config(variant: str) -> ConfigDict:
+    """Return the settings of a variant, perhaps joined by + to a track."""
+    config = network_config(name="edsr", channels=64, blocks=32)
+    small = {**SMALL, "network.channels": 32, "network.blocks": 6}
+    return vary_published(config, variant, paper=zoo_recipe(1e-4), small=small)
