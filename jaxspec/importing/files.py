@@ -22,6 +22,8 @@ _STATE_KEYS = ("state_dict", "model_state_dict", "model", "params")
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")
 # Shared weights are stored once and listed several times, and a zip may have been compressed.
 _MOST_EXPANSION = 8
+# A file from before PyTorch 1.6 starts with this number, pickled.
+_LEGACY_START = pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)
 _SAFETENSORS_TYPES = {
     "F64": np.float64,
     "F32": np.float32,
@@ -90,17 +92,11 @@ def _read_torch(path: Path) -> dict[str, np.ndarray]:
         # Its warnings are advice on calling it, which is of no use to our caller.
         warnings.simplefilter("ignore")
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_bytes(path, sum(entry.file_size for entry in archive.infolist()))
-                if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                    raise _needs_code(path, "is a TorchScript program")
+            _check_archive(path)
         try:
             contents = torch.load(path, weights_only=True, map_location="cpu")
         except pickle.UnpicklingError as error:
-            if wanted := re.search(r"GLOBAL (\S+)", str(error)):
-                raise _needs_code(path, f"can be read only by running {wanted[1]}") from None
-            # PyTorch's message suggests turning the protection off.
-            raise ValueError("PyTorch's weights-only reader does not accept it") from None
+            raise _unpickling_refusal(path, str(error)) from None
 
         state = _state_dict(path, contents)
         others = [str(name) for name, value in state.items() if not torch.is_tensor(value)]
@@ -115,6 +111,33 @@ def _read_torch(path: Path) -> dict[str, np.ndarray]:
             widened = tensor.float() if tensor.is_floating_point() else tensor
             tensors[str(name)] = widened.detach().numpy()
     return tensors
+
+
+def _check_archive(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        _check_bytes(path, sum(entry.file_size for entry in entries))
+        if any(entry.filename.endswith("/constants.pkl") for entry in entries):
+            raise _needs_code(path, "is a TorchScript program")
+        # PyTorch writes checksums, unless it is told to leave them 0, but does not read them.
+        if any(entry.CRC for entry in entries) and (damaged := archive.testzip()):
+            raise InputError(f"{path} is damaged: {damaged} does not match its checksum")
+
+
+def _unpickling_refusal(path: Path, reason: str) -> InputError:
+    """Say why the weights-only reader gave up. Its own message is mostly about turning it off."""
+    if wanted := re.search(r"GLOBAL (\S+)", reason):
+        return _needs_code(path, f"can be read only by running {wanted[1]}")
+    with path.open("rb") as file:
+        is_legacy = file.read(len(_LEGACY_START)) == _LEGACY_START
+    if is_legacy and "zipfile format" in reason:
+        return InputError(
+            f"{path} is in the format from before PyTorch 1.6, which this PyTorch reads only by "
+            "running the file's code, and jaxspec never does that. If you trust the file, save it "
+            f"anew in Python: torch.save(torch.load({str(path)!r}, map_location='cpu', "
+            "weights_only=False), 'weights.pth')"
+        )
+    return InputError(f"{path} is damaged or cut short, or is not a PyTorch checkpoint")
 
 
 def _state_dict(path: Path, contents: object) -> Mapping[Any, Any]:

@@ -4,10 +4,13 @@ Its camera loss is ``config.camera_loss``.
 """
 
 from functools import partial
+from itertools import product
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -60,12 +63,14 @@ class PSNL(nnx.Module):
         self.restore.zero_output()
 
     def __call__(self, x: Features) -> Features:
-        def halves(x: Array, axis: int) -> list[Array]:
-            return [part for part in jnp.split(x, [x.shape[axis] // 2], axis) if part.size]
-
-        rows = [[self._attend(part) for part in halves(row, 2)] for row in halves(x, 1)]
-        attended = jnp.concatenate([jnp.concatenate(row, 2) for row in rows], 1)
-        return x + self.restore(attended.astype(x.dtype))
+        _, height, width, _ = x.shape
+        attended = jnp.zeros_like(x, shape=(*x.shape[:3], self.value.kernel.shape[-1]))
+        for (top, rows), (left, columns) in product(_halves(height), _halves(width)):
+            corner = (0, top, left, 0)
+            quadrant = lax.dynamic_slice(x, corner, (len(x), rows, columns, x.shape[-1]))
+            part = self._attend(quadrant).astype(x.dtype)
+            attended = lax.dynamic_update_slice(attended, part, corner)
+        return x + self.restore(attended)
 
     def _attend(self, x: Features) -> Float[Array, "batch height width depth"]:
         batch, height, width, _ = x.shape
@@ -75,6 +80,13 @@ class PSNL(nnx.Module):
         centred = (keys - keys.mean(-1, keepdims=True)) / keys.shape[-1]
         parts = (part.astype(self.dtype) for part in (centred, keys, values))
         return attend(*parts).reshape(batch, height, width, -1)
+
+
+def _halves(length: Any) -> list[tuple[Any, Any]]:
+    """Return the start and the size of each non-empty half of a side, which may be symbolic."""
+    # JAX could not prove that an area with a side of length - length // 2 is positive.
+    halves = [(0, length // 2), (length // 2, (length + 1) // 2)]
+    return [(start, size) for start, size in halves if size != 0]
 
 
 @register_network("awan")

@@ -1,6 +1,6 @@
 """Restormer, the restoration transformer (Zamir et al., 2022), as MST++'s zoo has it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Real
 
@@ -56,11 +56,13 @@ class Block(nnx.Module):
         return x + self.gate_output(gelu(gates) * hidden)
 
 
-def _blocks(channels: int, heads: int, count: int, expansion: float, rngs: nnx.Rngs) -> nnx.List:
+def _blocks(
+    channels: int, heads: int, count: int, expansion: float, rngs: nnx.Rngs
+) -> Sequence[Block]:
     return nnx.List([Block(channels, heads, expansion, rngs=rngs) for _ in range(count)])
 
 
-def _apply(blocks: nnx.List, x: Features) -> Features:
+def _apply(blocks: Iterable[Block], x: Features) -> Features:
     for block in blocks:
         x = block(x)
     return x

@@ -23,16 +23,21 @@ COUNTS = {
     "awan": 17_461_521,
     "hdran": 19_698_637,
     "mstpp": 1_619_625,
+    "mst": 2_450_978,
+    "restormer": 15_108_705,
+    "edsr": 2_419_999,
     "mlp": 6_431,
 }
 COMPARATORS = ["hscnn_r", "hscnn_d", "pdfn", "awan", "hdran", "mstpp"]
 NARROW = {"channels": 4, "blocks": 2, "towers": 2, "reduction": 2, "stages": 2, "drbs": 0}
 NARROW |= {"drabs": 1, "multi_scale": False, "volume_channels": 4, "volume_blocks": 2}
+PER_LEVEL = {"mst": {"blocks": (1, 1)}, "restormer": {"blocks": (1, 1), "heads": (1, 2)}}
 
 
 def narrow(name, inputs=3, **settings):
     entry = NETWORKS[name]
-    return entry.value(inputs, 5, rngs=nnx.Rngs(0), **entry.select(NARROW) | settings)
+    settings = entry.select(NARROW) | PER_LEVEL.get(name, {}) | settings
+    return entry.value(inputs, 5, rngs=nnx.Rngs(0), **settings)
 
 
 def defaults(name):
@@ -108,7 +113,7 @@ def test_a_size_that_is_too_small_is_refused_by_its_key(name):
     sizes = [key for key, default in defaults(name).items() if type(default) is int]
     assert sizes
     for key in sizes:
-        too_small = -1 if key in ("drbs", "drabs") else 0
+        too_small = -1 if key in ("drbs", "drabs", "refinement_blocks") else 0
         with pytest.raises(InputError, match=rf"network\.{key} must be at least {too_small + 1}"):
             narrow(name, **{key: too_small})
 
