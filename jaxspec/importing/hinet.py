@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator
 
-from jaxspec.importing.mapping import Architecture, Shapes, Sizes, Weight, conv, nested, zoo
-from jaxspec.importing.restoration import TRANSPOSED, fusion, supervised_attention
+from jaxspec.importing.mapping import (
+    TRANSPOSED,
+    Architecture,
+    Shapes,
+    Sizes,
+    Weight,
+    conv,
+    nested,
+    zoo,
+)
+from jaxspec.importing.restoration import fusion, supervised_attention
 from jaxspec.networks.hinet import NORMALISED_LEVELS
 
 _BLOCK = [

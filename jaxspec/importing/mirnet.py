@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from jaxspec.importing.mapping import (
+    TRANSPOSED,
     Architecture,
     Shapes,
     Sizes,
@@ -14,7 +15,7 @@ from jaxspec.importing.mapping import (
     repeated,
     zoo,
 )
-from jaxspec.importing.restoration import CHANNEL_ATTENTION, TRANSPOSED
+from jaxspec.importing.restoration import CHANNEL_ATTENTION
 
 _UNIT = [
     *conv("body.0", "first"),

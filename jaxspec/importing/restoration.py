@@ -1,10 +1,6 @@
 """The layers and blocks that several networks borrowed from image restoration have in common."""
 
-from jaxspec.importing.mapping import Layout, Weight, conv
-
-TRANSPOSED = Layout(
-    lambda rows, columns, inputs, outputs: (inputs, outputs, rows, columns), (2, 3, 0, 1)
-)
+from jaxspec.importing.mapping import Weight, conv
 
 CHANNEL_ATTENTION = [*conv("conv_du.0", "squeeze"), *conv("conv_du.2", "excite")]
 

@@ -47,8 +47,9 @@ def defaults(name):
 
 def test_the_exported_networks_are_the_registered_ones():
     exported = {getattr(networks, name) for name in networks.__all__}
-    assert exported == {NETWORKS[name].value for name in COUNTS}
-    assert [name for name in COUNTS if not NETWORKS[name].options["spatial"]] == ["mlp"]
+    built_in = [name for name in NETWORKS if NETWORKS[name].built_in]
+    assert exported == {NETWORKS[name].value for name in built_in}
+    assert [name for name in built_in if not NETWORKS[name].options["spatial"]] == ["mlp"]
 
 
 @pytest.mark.parametrize("name", COUNTS)

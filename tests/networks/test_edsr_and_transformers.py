@@ -1,4 +1,4 @@
-"""EDSR, MST-L and Restormer. tests/importing compares their outputs with references."""
+"""EDSR and the networks with attention. tests/importing compares their outputs with references."""
 
 from functools import partial
 
