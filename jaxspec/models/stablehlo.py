@@ -76,8 +76,9 @@ def _export(model: Exportable, smallest_side: int) -> dict[str, bytes]:
         return jnp.maximum(apply(inputs.astype(jnp.float32)), 0).astype(jnp.float32)
 
     export = jax.export.export(reconstruct, platforms=PLATFORMS)
-    # By default a GPU would round the factors of a product to 10 bits, and a TPU to 7.
-    with jax.default_matmul_precision("highest"):
+    # By default a GPU would round the factors of a product to 10 bits, and a TPU to 7. The terms
+    # of a polynomial of high degree cancel by more than float32 can hold.
+    with jax.default_matmul_precision("highest"), jax.enable_x64(isinstance(model, PixelFit)):
         return {
             name: bytes(export(jax.ShapeDtypeStruct(shape, np.dtype(name))).serialize())
             for name in IMAGE_TYPES
@@ -90,7 +91,7 @@ def _image_function(model: Exportable) -> Callable[[Array], Array]:
     def apply(inputs: Array) -> Any:
         if isinstance(model, NetworkModel):
             return model.apply_plain(inputs)
-        return model.forward(inputs).spectra
+        return model.forward(inputs.astype(jnp.float64)).spectra
 
     def apply_in_blocks(image: Array) -> Array:
         height, width, channels = image.shape

@@ -122,9 +122,11 @@ def test_heads_and_input_scalings(config, changes, build, tmp_path, rng):
     assert_same_cube(model, tmp_path, rng.integers(30, 200, (67, 65, 3), np.uint8))
 
 
-@pytest.mark.parametrize("name", ["polynomial", "arad"])
-def test_pixel_fits(name, scene_folder, tmp_path, rng):
-    config = api.load_config(f"configs/{name}.py", {"batch_size": 500, "steps": 1})
+@pytest.mark.parametrize(
+    ("name", "changes"), [("polynomial", {"network.degree": 6}), ("arad", {})]
+)
+def test_pixel_fits(name, changes, scene_folder, tmp_path):
+    config = api.load_config(f"configs/{name}.py", {"batch_size": 500, "steps": 1} | changes)
     api.train(config, tmp_path / "run", scene_folder)
     api.export(tmp_path / "run", tmp_path)
     image = api.simulate(api.read_cube(scene_folder / "test/scene_2_0.npy"))
