@@ -122,9 +122,15 @@ def test_heads_and_input_scalings(config, changes, build, tmp_path, rng):
     assert_same_cube(model, tmp_path, rng.integers(30, 200, (67, 65, 3), np.uint8))
 
 
-@pytest.mark.parametrize(
-    ("name", "changes"), [("polynomial", {"network.degree": 6}), ("arad", {})]
-)
+@pytest.mark.parametrize("name", ["hdran", "hscnn_d", "pdfn"])  # tests/networks has the others.
+def test_a_network_traces_with_a_symbolic_size(name, build):
+    model = build(api.load_config(f"configs/{name}.py:small"))
+    size = jax.export.symbolic_shape("height, width")
+    cube = jax.eval_shape(model.apply_plain, jax.ShapeDtypeStruct((*size, 3), jnp.float32))
+    assert cube.shape == (*size, len(WAVELENGTHS))
+
+
+@pytest.mark.parametrize(("name", "changes"), [("polynomial", {"network.degree": 6}), ("arad", {})])
 def test_pixel_fits(name, changes, scene_folder, tmp_path):
     config = api.load_config(f"configs/{name}.py", {"batch_size": 500, "steps": 1} | changes)
     api.train(config, tmp_path / "run", scene_folder)
