@@ -11,6 +11,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from jaxspec.errors import InputError
+from jaxspec.networks.edsr import ResidualBlock
 from jaxspec.networks.layers import EXACT, Chain, Conv, Features, Outputs, uniform_parameter
 from jaxspec.networks.registration import check_sizes, register_network
 from jaxspec.networks.restoration import global_mean
@@ -23,20 +24,9 @@ _PIXELS = (1, 2)
 _batch_norm = partial(nnx.BatchNorm, momentum=0.1, epsilon=1e-5, use_fast_variance=False)
 
 
-class Block(nnx.Module):
-    """A plain residual block."""
-
-    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
-        self.first = Conv(channels, channels, 3, rngs=rngs)
-        self.second = Conv(channels, channels, 3, rngs=rngs)
-
-    def __call__(self, x: Features) -> Features:
-        return x + self.second(jax.nn.relu(self.first(x)))
-
-
 def _he_projection(inputs: int, outputs: int, *, rngs: nnx.Rngs) -> Conv:
     conv = Conv(inputs, outputs, 1, rngs=rngs, bias=False)
-    conv.kernel = nnx.Param((2 / inputs) ** 0.5 * rngs.params.normal(conv.kernel.shape))
+    conv.draw_normal((2 / inputs) ** 0.5, rngs=rngs)
     return conv
 
 
@@ -114,7 +104,7 @@ class HDNet(nnx.Module):
         check_sizes(channels=channels, blocks_before=blocks_before, blocks_after=blocks_after)
         if channels % GROUPS:
             raise InputError(f"network.channels must be a multiple of {GROUPS}, not {channels}")
-        block = partial(Block, channels, rngs=rngs)
+        block = partial(ResidualBlock, channels, rngs=rngs)
         self.dtype = jnp.dtype(dtype)
         self.first = Conv(inputs, channels, 3, rngs=rngs)
         self.before = Chain(block, blocks_before)

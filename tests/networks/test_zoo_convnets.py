@@ -8,7 +8,7 @@ from flax import nnx
 
 from jaxspec.errors import InputError
 from jaxspec.networks.build import parameter_count
-from jaxspec.networks.hdnet import GroupAttention
+from jaxspec.networks.hdnet import GroupAttention, SpatialSpectralAttention
 from jaxspec.networks.heads import RatioHead
 from jaxspec.networks.layers import plain_layers
 from jaxspec.registry import NETWORKS
@@ -95,6 +95,12 @@ def test_the_ratio_head_leaves_only_the_long_skip(name, rng):
         expected = zoo_convnets.conv(weights_of(body.first), mirror(pixel, 8))[:1, :1]
     assert_close(getattr(zoo_convnets, name)(weights_of(body), pixel), expected)
     assert jax.eval_shape(body, pixel[None]).shape == (1, 1, 1, 5)
+
+
+def test_hdnets_attention_starts_by_hes_rule_but_for_its_last_layer():
+    weights = weights_of(SpatialSpectralAttention(64, rngs=nnx.Rngs(0)))
+    variances = [weights[name]["kernel"].var() for name in ("query", "key", "value", "restore")]
+    np.testing.assert_allclose(variances, [2 / 64] * 3 + [1 / (3 * 32)], rtol=0.1)
 
 
 def test_hdnets_running_statistics_are_mostly_the_last_batchs(rng):
