@@ -52,7 +52,7 @@ def _score(workdir: Path) -> tuple[dict[str, float], float]:
         )
         models[precision] = NetworkModel(metadata).with_trees(trained.trees())
     scenes = training_splits(trained.metadata.config["data"], None, None)["test"]
-    scores = score_scenes(list(models.values()), scenes, Scoring(), ["mrae"])
+    scores = score_scenes(list(models.values()), scenes, Scoring())
     errors = {name: one.mean["mrae"] for name, one in zip(models, scores, strict=True)}
     distances = []
     for scene in scenes:

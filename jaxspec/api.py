@@ -27,11 +27,14 @@ from jaxspec.workflows.evaluate import evaluate
 from jaxspec.workflows.evaluate_calibration import evaluate_calibration
 from jaxspec.workflows.export import export
 from jaxspec.workflows.grid import grid
+from jaxspec.workflows.import_checkpoint import import_checkpoint
 from jaxspec.workflows.prepare import prepare
 from jaxspec.workflows.reconstruct import reconstruct, reconstruct_to_files
 from jaxspec.workflows.reconstruct_table import reconstruct_table
 from jaxspec.workflows.report import report
+from jaxspec.workflows.score import score
 from jaxspec.workflows.simulate import Simulation, simulate, simulate_pictures, simulate_table
+from jaxspec.workflows.sweep import sweep
 from jaxspec.workflows.train import train
 from jaxspec.workflows.visualize import render, view
 
@@ -58,6 +61,7 @@ __all__ = [
     "export",
     "gfc",
     "grid",
+    "import_checkpoint",
     "load_config",
     "load_model",
     "mrae",
@@ -81,10 +85,12 @@ __all__ = [
     "report",
     "rmse",
     "sam",
+    "score",
     "simulate",
     "simulate_pictures",
     "simulate_table",
     "ssim",
+    "sweep",
     "train",
     "tune_process",
     "vary",

@@ -14,10 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
+from safetensors.numpy import save_file
 
 from jaxspec import api, networks
 from jaxspec.cli.parser import parse
 from tests.builders import write_scenes
+from tests.references import state_dicts
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -97,6 +99,10 @@ def test_the_reference_is_up_to_date():
 def test_a_public_name_is_explained_and_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(logging.getLogger("jaxspec"), "handlers", [])  # The command line's prints.
+    if name == "import_checkpoint":
+        layers = state_dicts.Layers(np.random.default_rng(0))
+        state_dicts.edsr(layers, np.zeros((1, 1, 3)), bands=31, channels=4, blocks=1)
+        save_file(layers.state, "edsr.safetensors")
     value, text = PUBLIC[name], inspect.getdoc(PUBLIC[name])
     if not inspect.isclass(value):
         signature = inspect.signature(value)

@@ -64,8 +64,8 @@ class _DDSA(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # One contiguous head of pixels x depth, which is what the fused kernels take.
-        heads = [conv(x).flatten(2).mT.contiguous()[:, None] for conv in self.maps]
-        attended = scaled_dot_product_attention(*heads, scale=1.0)
+        query, key, value = (conv(x).flatten(2).mT.contiguous()[:, None] for conv in self.maps)
+        attended = scaled_dot_product_attention(query, key, value, scale=1.0)
         return self.restore(attended.reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
 
 

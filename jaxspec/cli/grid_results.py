@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from jaxspec.cli.columns import align
 from jaxspec.models.store import chosen_in_grid
+from jaxspec.report.columns import align
 from jaxspec.runs.devices import core_count
 from jaxspec.runs.progress import duration
 from jaxspec.study.cells import DATA_COLUMNS, model_name

@@ -29,7 +29,7 @@ class _AboveProgressBar(logging.Handler):
 
 _HANDLER = _AboveProgressBar()
 _NOISY = ("absl", "asyncio", "concurrent.futures")
-_LONG_COMMANDS = ("train", "grid")
+_LONG_COMMANDS = ("train", "sweep", "grid")
 _DEVICE_IS_FULL = (
     "the device is out of memory; stop other programs on it, or lower --config.microbatch for "
     "train and --tile for an image"
@@ -96,6 +96,9 @@ def _run(args: Namespace) -> None:
     if args.command not in _LONG_COMMANDS:
         # JAX would take three quarters of a GPU, on which a run may be training.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    elif os.environ.get("SLURM_RESTART_COUNT", "0") != "0":
+        # A requeued job repeats its command line, and must not discard its own work.
+        args.overwrite = False
     # Imported late, so that --help and a wrong flag are answered without loading JAX.
     from jaxspec.runs.devices import tune_process
 

@@ -1,20 +1,22 @@
 """The commands and their flags."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from jaxspec.cli import file_parser, photo_parser, scene_parser
+from jaxspec.cli import file_parser, photo_parser, run_parser, scene_parser
 from jaxspec.errors import InputError
 
 _OVERRIDE = "--config."
+_TAKE_OVERRIDES = ("train", "sweep", "grid", "evaluate", "score", "report", "prepare")
 # Only the module of the command that is run is imported, since each takes seconds to load.
 _MODULES = {
     **dict.fromkeys(("train", "grid"), "run_commands"),
-    **dict.fromkeys(("evaluate", "report"), "score_commands"),
+    **dict.fromkeys(("evaluate", "score", "report"), "score_commands"),
+    "sweep": "sweep_command",
+    "import": "import_command",
     **dict.fromkeys(("simulate", "prepare"), "scene_commands"),
     **dict.fromkeys(("calibrate", "reconstruct"), "photo_commands"),
     **dict.fromkeys(("render", "view", "convert"), "file_commands"),
@@ -39,7 +41,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         else:
             rest.append(word)
     args = _build().parse_args(rest)
-    if overrides and args.command not in ("train", "grid", "evaluate", "report", "prepare"):
+    if overrides and args.command not in _TAKE_OVERRIDES:
         raise InputError(f"{args.command} takes no --config.KEY; see its --help")
     args.overrides = overrides
     return args
@@ -53,7 +55,7 @@ def _build() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         own.set_defaults(function=f"jaxspec.cli.{_MODULES[name]}:{name}", imports=[])
-        if _MODULES[name] != "file_commands" and name != "simulate":
+        if _MODULES[name] != "file_commands" and name not in ("simulate", "import"):
             own.add_argument(
                 "--import",
                 dest="imports",
@@ -63,33 +65,22 @@ def _build() -> argparse.ArgumentParser:
             )
         return own
 
-    train = command("train", "Train a model on scenes. Run it again to resume.")
-    _add_run_flags(train, "configs/drnda.py:small")
-    scene_parser.add_data(train, "a folder of scenes (default: built-in synthetic ones)")
-    train.add_argument("--init", type=Path, metavar="MODEL", help="fine-tune this model's weights")
-    train.add_argument("--process", type=_part, metavar="I/N", help="of several, counted from 0")
-    train.add_argument("--coordinator", default="", metavar="HOST:PORT", help="of process 0")
-
-    grid = command(
-        "grid", "Compare small networks and polynomials on chips. Run it again to resume."
+    run_parser.add_train(command("train", "Train a model on scenes. Run it again to resume."))
+    run_parser.add_sweep(command("sweep", "Train configs with every combination of some values."))
+    run_parser.add_grid(
+        command("grid", "Compare small networks and polynomials on chips. Run it again to resume.")
     )
-    _add_run_flags(grid, "configs/munsell.py")
-    grid.add_argument(
-        "--data", type=Path, metavar="TABLE", help="spectra or pairs (default: the Munsell chips)"
-    )
-    grid.add_argument(
-        "--shard", type=_part, default=(0, 1), metavar="I/N", help="fit only part I of N"
-    )
-    grid.add_argument("--dry-run", action="store_true", help="count the models, and fit none")
+    importer = command("import", "Make a model of a checkpoint from MST++'s zoo, AWAN or HDRAN.")
+    importer.set_defaults(function="jaxspec.cli.import_command:import_checkpoint")
+    run_parser.add_import(importer)
 
     report = command("report", "Write the figures and tables of a grid, or of training runs.")
-    report.add_argument(
-        "workdirs", type=Path, nargs="+", metavar="WORKDIR", help="of runs, a grid, or its shards"
-    )
+    kinds = "of runs, a sweep, a grid or its shards; or a folder of predicted cubes"
+    report.add_argument("workdirs", type=Path, nargs="+", metavar="WORKDIR", help=kinds)
     report.add_argument("--out", type=Path, metavar="PAGE", help="default: WORKDIR/report.html")
     report.add_argument("--figures", type=Path, metavar="DIR", help="also write each as SVG here")
     scene_parser.add_comparison(report)
-    report.add_argument("--overwrite", action="store_true", help="replace --out and the figures")
+    report.add_argument("--overwrite", action="store_true", help="replace --out, tables, figures")
 
     evaluate = command("evaluate", "Score models on scenes, on a second chart or on a table.")
     add = evaluate.add_argument
@@ -106,6 +97,8 @@ def _build() -> argparse.ArgumentParser:
     photo_parser.add_encoding(evaluate)
     photo_parser.add_views(evaluate)
 
+    scene_parser.add_score(command("score", "Score cubes that any program has predicted."))
+
     photo_parser.add_calibrate(command("calibrate", "Fit a model to a chart, or to a pairs table."))
     photo_parser.add_reconstruct(
         command("reconstruct", "Turn photographs or readings into spectra.")
@@ -121,16 +114,3 @@ def _build() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="default: exports/NAME, by the model's folder")
     add("--overwrite", action="store_true", help="replace the export that DIR holds")
     return parser
-
-
-def _part(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)):
-        raise argparse.ArgumentTypeError(f"takes I/N, such as 0/4, not {text!r}")
-    return int(match[1]), int(match[2])
-
-
-def _add_run_flags(parser: argparse.ArgumentParser, example: str) -> None:
-    parser.epilog = "Change any key of the config with --config.KEY=VALUE."
-    parser.add_argument("--config", required=True, metavar="FILE[:VARIANT]", help=f"e.g. {example}")
-    parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/CONFIG-VARIANT")
-    parser.add_argument("--overwrite", action="store_true", help="discard the workdir's run")

@@ -22,7 +22,11 @@ def train(args: Namespace) -> None:
 
     trained = train(config, workdir, args.data, args.cache, args.overwrite, args.init)
     label = " (synthetic scenes)" if trained.synthetic else ""
-    print(f"best: step {trained.best_step}, validation MRAE {trained.valid_mrae:.4f}{label}")
+    label += " (on the test scenes)" if config.data.validate_on_test else ""
+    for name, run in (
+        {f"fold {x}": y for x, y in trained.folds.items()} or {"best": trained}
+    ).items():
+        print(f"{name}: step {run.best_step}, validation MRAE {run.valid_mrae:.4f}{label}")
     if args.data is None and trained.synthetic and not args.process:
         print(f"\n{format_evaluation(evaluate(workdir, cache=args.cache))}")
     elif trained.test_scenes:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from jaxspec.cli.columns import align
 from jaxspec.evaluation.metrics import formatted
 from jaxspec.evaluation.samples import SampleScores, pixel_metrics
 from jaxspec.models.calibrated_cameras import MATCHED, UNMATCHED
 from jaxspec.report.calibration import Findings
+from jaxspec.report.columns import align
 from jaxspec.workflows.evaluate_calibration import CalibrationScores
 
 

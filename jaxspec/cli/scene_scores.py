@@ -1,33 +1,37 @@
 """Scores of scenes as text."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from jaxspec.cli.columns import align
-from jaxspec.evaluation.metrics import METRICS, formatted
+from jaxspec.evaluation.metrics import METRICS
 from jaxspec.evaluation.scenes import NEAR_ZERO
+from jaxspec.report.columns import align
 from jaxspec.workflows.evaluate import Evaluation
 
 
 def format_evaluation(result: Evaluation) -> str:
     """Return each scene's scores and their mean, then the means of any members and conditions."""
-    rows, name = [], "ensemble" if result.members else "model"
+
+    def row(name: str, values: Mapping[str, float]) -> list[str]:
+        return [f"  {name}", *(result.scoring.formatted(key, values[key]) for key in METRICS)]
+
+    are_folds = any(len(one.items) < len(result.model.items) for one in result.members.values())
+    rows, name = [], "folds pooled" if are_folds else "ensemble" if result.members else "model"
     label = " (synthetic)" if result.synthetic else ""
     for title, scores in ((name, result.model), ("affine baseline", result.baseline)):
         if scores is None:
             continue
         rows.append([title, *map(str.upper, METRICS)])
-        rows += [_row(item.name, item.metrics) for item in scores.items]
-        rows.append(_row(f"mean{label}", scores.mean))
+        rows += [row(item.name, item.metrics) for item in scores.items]
+        rows.append(row(f"mean{label}", scores.mean))
     for title, group in (("each alone", result.members), (f"{name} with", result.robustness)):
         if group:
             rows.append([title + label, *map(str.upper, METRICS)])
-            rows += [_row(key, scores.mean) for key, scores in group.items()]
+            rows += [row(key, scores.mean) for key, scores in group.items()]
     step = f"; weights of step {result.step}" if result.step and not result.members else ""
     lines = [
         result.summary + step,
         align(rows),
-        f"PSNR in dB with a peak of {result.scoring.peak:g}; SAM in degrees.",
+        result.scoring.units(),
     ]
     if left_out := sum(item.left_out for item in result.model.items):
         lines.append(f"MRAE leaves out {left_out:,} values whose truth is not above 0.")
@@ -40,8 +44,4 @@ def format_evaluation(result: Evaluation) -> str:
         lines.append("The model and its baseline learned from synthetic scenes only.")
     if result.seen:
         lines.append(f"Not a fair test: the model has seen {len(result.seen)} of these scenes.")
-    return "\n".join(lines)
-
-
-def _row(name: str, values: Mapping[str, Any]) -> list[str]:
-    return [f"  {name}", *(formatted(key, values[key]) for key in METRICS)]
+    return "\n".join([*lines, *result.notices])

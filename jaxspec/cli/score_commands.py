@@ -3,7 +3,6 @@
 from argparse import Namespace
 from typing import Any
 
-from jaxspec.cli.columns import align
 from jaxspec.cli.flag_checks import check_scores_file, refuse
 from jaxspec.cli.photo_commands import charts_or_table, named_views, table_settings
 from jaxspec.cli.scene_commands import data_config
@@ -13,7 +12,7 @@ from jaxspec.io.tables import reading as tables
 from jaxspec.models.store import holds_grid
 from jaxspec.runs.atomic import write_json
 
-_SCORING_FLAGS = ("data", "cache", "allow_seen", "peak", "flip", "border", "tile")
+_SCENE_FLAGS = ("flip", "border", "tile", "clip", "rmse_scale", "protocol")
 _SAMPLE_SUFFIXES = (".toml", *photographs.SUFFIXES, *tables.SUFFIXES)
 
 
@@ -35,22 +34,32 @@ def report(args: Namespace) -> None:
     if holds_grid(args.workdirs[0]):
         from jaxspec.cli.grid_results import format_verdicts
 
-        refuse(args, ("data", "flip", "border", "tile", "scene", "point"), "the workdirs of train")
+        refuse(args, ("data", *_SCENE_FLAGS, "scene", "point"), "the workdirs of train")
         if args.overrides:
             raise InputError("a grid's report takes no --config.KEY")
         written = report(args.workdirs, args.out, args.figures, args.overwrite)
-        blocks = [format_verdicts(written.tables["verdicts"])]
+        text = format_verdicts(written.tables["verdicts"])
     else:
-        from jaxspec.report.runs import table_rows
-
         options = _scoring_options(args) | {"scene": args.scene, "points": args.point}
         written = report(args.workdirs, args.out, args.figures, args.overwrite, **options)
-        tasks = written.tables["models"].groupby("task")
-        blocks = []
-        for number, rows in tasks:
-            blocks += [f"Task {number}"] if len(tasks) > 1 else []
-            blocks.append(align(table_rows(rows)))
-    print(*written.notices, *blocks, f"report: {written.page}", sep="\n")
+        text = written.text
+    places = f"report: {written.page}", f"CSV and LaTeX: {written.tables_folder}"
+    print(*written.notices, text, *places, sep="\n")
+
+
+def score(args: Namespace) -> None:
+    """Score saved cubes."""
+    from jaxspec.cli.scene_scores import format_evaluation
+    from jaxspec.workflows.score import score
+
+    check_scores_file(args)
+    truth = _stated_data(args, ("white", "wavelengths", "variable", "name"))
+    flags = ("peak", "border", "clip", "rmse_scale", "white", "variable", "cache")
+    options = {flag: vars(args)[flag] for flag in flags}
+    result = score(args.predictions, args.data, args.protocol, truth=truth, **options)
+    print(format_evaluation(result))
+    if args.json:
+        write_json(args.json, result.to_json())
 
 
 def _evaluate_scenes(args: Namespace) -> Any:
@@ -72,7 +81,7 @@ def _evaluate_samples(args: Namespace) -> Any:
 
     if args.overrides:
         raise InputError("a chart or a table takes no --config.KEY")
-    refuse(args, ("flip", "border", "tile", "robustness", "other_camera"), "scenes as --data")
+    refuse(args, (*_SCENE_FLAGS, "robustness", "other_camera"), "scenes as --data")
     if args.data and args.view:
         raise InputError("give either --data or --view")
     data = charts_or_table(args, args.data or named_views(args))
@@ -84,9 +93,13 @@ def _evaluate_samples(args: Namespace) -> Any:
 
 def _scoring_options(args: Namespace) -> dict[str, Any]:
     """Return the arguments that ``evaluate`` and ``report`` share."""
-    data = data_config(args, ("white", "wavelengths", "variable", "track", "name")).data
-    options = {flag: vars(args)[flag] for flag in _SCORING_FLAGS}
-    for key in args.overrides:
-        name = key.removeprefix("data.")
-        options["dataset" if name == "name" else name] = data[name]
-    return options
+    stated = _stated_data(args, ("white", "wavelengths", "variable", "track", "name"))
+    options = {flag: vars(args)[flag] for flag in ("data", "cache", "allow_seen", "peak")}
+    options |= {flag: vars(args)[flag] for flag in _SCENE_FLAGS}
+    return options | {"dataset" if key == "name" else key: x for key, x in stated.items()}
+
+
+def _stated_data(args: Namespace, keys: tuple[str, ...]) -> dict[str, Any]:
+    """Return those of some keys of ``config.data`` that the command line sets."""
+    data = data_config(args, keys).data
+    return {key: data[key] for key in keys if f"data.{key}" in args.overrides}

@@ -11,7 +11,7 @@ from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import prefix_errors
 from jaxspec.io.cameras import load_camera
 from jaxspec.spectra.containers import Wavelengths
-from jaxspec.spectra.recipes import CLEAN, Simulator, readings
+from jaxspec.spectra.recipes import CLEAN, FLOAT, Simulator, readings
 
 _Values = Float[np.ndarray, "height width bands"]
 
@@ -44,7 +44,7 @@ class Augmentation:
         exposure = 2 ** rng.uniform(-self.stops, self.stops)
         camera = self.simulators[int(rng.integers(len(self.simulators)))]
         camera = camera.noisier(rng.uniform(0, self.noise))
-        mean = None if camera.recipe == CLEAN else exposure * self._mean(scene)
+        mean = None if camera.recipe in (CLEAN, FLOAT) else exposure * self._mean(scene)
         lit = exposure * values
         return readings(camera(lit, rng, mean)), lit
 

@@ -13,7 +13,7 @@ from jaxspec.errors import InputError, refuse_all
 from jaxspec.io.cubes import band_images, formats, tiff
 from jaxspec.io.images import SUFFIXES, TIFF_SUFFIXES
 
-_IMAGE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
+IMAGE_ENDINGS = ("", "_rgb", "_clean", "_camera", "_realworld")
 # What may stand beside a split's name, as in Train_Spec or rgb-test.
 _CONTENTS = r"(?:cubes?|spec|spectral|hsi?|gt|rgb|images?|pictures?|data|set|scenes)"
 
@@ -119,7 +119,7 @@ def _by_stem(images: list[Path]) -> dict[str, list[Path]]:
 
 
 def _named_for(cube: Path, by_stem: dict[str, list[Path]]) -> list[Path]:
-    stems = (cube.stem.lower() + ending for ending in _IMAGE_ENDINGS)
+    stems = (cube.stem.lower() + ending for ending in IMAGE_ENDINGS)
     return [image for stem in stems for image in by_stem.get(stem, [])]
 
 

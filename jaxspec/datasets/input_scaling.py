@@ -29,13 +29,14 @@ class InputScaling(NamedTuple):
         # A flat image becomes 0, where the published formula gives NaN.
         return cls(least, largest - least + (largest == least))
 
-    def __call__(self, values: Float[AnyArray, "*shape"]) -> Any:
+    def apply(self, values: Float[AnyArray, "*shape"]) -> Any:
+        """Return the input for a part of that image."""
         return (values - self.black) / self.span
 
 
 def scale_input(stored: Shaped[AnyArray, "*shape"], name: str) -> Float[AnyArray, "*shape"]:
     """Return a network's input for one whole image of uint8, uint16 or floats."""
-    return InputScaling.of(stored, name)(unit_range(stored))
+    return InputScaling.of(stored, name).apply(unit_range(stored))
 
 
 def unit_range(stored: Any) -> Any:

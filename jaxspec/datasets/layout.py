@@ -1,4 +1,4 @@
-"""Data sets by name, and whatever ``--data`` gives as scenes for training, validation and test."""
+"""Data sets by name, and the scenes of whatever ``--data`` gives."""
 
 import inspect
 import logging
@@ -7,17 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxspec.datasets import challenges, folders, tfds_records
 from jaxspec.datasets.sources import SPLIT_NAMES, SPLITS, SceneArrays, Source
 from jaxspec.datasets.synthetic import synthetic_scenes
 from jaxspec.errors import InputError
-from jaxspec.registry import DATASETS, Part
+from jaxspec.registry import DATASETS, Entry, Part
 from jaxspec.spectra.containers import Cube
 
 SYNTHETIC = "synthetic"
-_UNSORTED = "unsorted"
+UNSORTED = "unsorted"
 
 _Scenes = Iterable[SceneArrays | Cube]
 Data = str | Path | _Scenes | Mapping[str, _Scenes]
@@ -97,7 +95,7 @@ def find_splits(data: Data | None, settings: Mapping[str, Any]) -> Splits:
     if data is not None and not isinstance(data, str | Path):
         return _as_splits(data)
     root = None if data is None else Path(data)
-    entry = DATASETS[settings["name"] or _recognise(root, settings["challenge"])]
+    entry = _reader(root, settings)
     # Unset, it must not hide the default of a user's reader that has an argument of this name.
     settings = {key: one for key, one in settings.items() if key != "variable" or one is not None}
     if root is not None:
@@ -108,35 +106,22 @@ def find_splits(data: Data | None, settings: Mapping[str, Any]) -> Splits:
     return _as_splits(entry.value(**entry.select(settings)))
 
 
-def divide(data: Data | None, settings: Mapping[str, Any]) -> Splits:
-    """Return all three splits.
-
-    Without validation scenes, the share ``held_out`` of the training scenes is set aside for them,
-    and without test scenes either, as many again.
-    """
-    subject = data if isinstance(data, str | Path) else "the data"
-    found = find_splits(data, settings)
-    splits = {"train" if name == _UNSORTED else name: scenes for name, scenes in found.items()}
-    if not splits.get("train"):
-        raise InputError(f"{subject} has {' and '.join(splits)} scenes but none to train on")
-    missing = [] if splits.get("valid") else ["valid"] + ([] if "test" in splits else ["test"])
-    pool = splits["train"]
-    count = max(1, round(settings["held_out"] * len(pool)))
-    if len(pool) <= count * len(missing):
-        raise InputError(
-            f"{subject} has too few scenes to train on ({len(pool)}) to set {count} aside for "
-            f"{' and for '.join(missing)}; add scenes, or sort them into train/ and valid/"
-        )
-    shuffled = [pool[i] for i in np.random.default_rng(settings["seed"]).permutation(len(pool))]
-    for split in missing:
-        splits[split], shuffled = shuffled[:count], shuffled[count:]
-    splits["train"] = shuffled
-    return {split: sorted(splits.get(split, []), key=_order) for split in SPLITS}
+def reusable(data: Data | None) -> Data | None:
+    """Return data that can be read several times, which a generator cannot."""
+    if isinstance(data, Mapping):
+        return {split: list(scenes) for split, scenes in data.items()}
+    return data if data is None or isinstance(data, str | Path) else list(data)
 
 
-def _order(source: Source) -> tuple[int, str]:
-    # The order decides which patches a seed draws. Built-in scenes count up: 9 comes before 10.
-    return len(source.name) if source.synthetic else 0, source.name
+def settings_read(data: Data | None, settings: Mapping[str, Any]) -> set[str]:
+    """Name those keys of a config's ``data`` that the data's reader takes."""
+    if data is not None and not isinstance(data, str | Path):
+        return set()
+    return set(_reader(None if data is None else Path(data), settings).select(settings))
+
+
+def _reader(root: Path | None, settings: Mapping[str, Any]) -> Entry:
+    return DATASETS[settings["name"] or _recognise(root, settings["challenge"])]
 
 
 def _recognise(root: Path | None, wanted_challenge: str) -> str:
@@ -165,7 +150,7 @@ def _existing(root: Path) -> Path:
 def _as_splits(found: Any) -> Splits:
     names = {name: split for split, names in SPLIT_NAMES.items() for name in names}
     if not isinstance(found, Mapping):
-        found, names = {_UNSORTED: found}, {_UNSORTED: _UNSORTED}
+        found, names = {UNSORTED: found}, {UNSORTED: UNSORTED}
     splits: Splits = {}
     for name, scenes in found.items():
         if name not in names:

@@ -29,6 +29,7 @@ class PatchSampler:
         flips: bool,
         augment: Augmentation | None = None,
         input_scaling: str = HALF_STEP,
+        turns: bool = True,
     ) -> None:
         for scene in scenes:
             if min(scene.size) < patch_size:
@@ -43,7 +44,7 @@ class PatchSampler:
             )
         self._scenes, self._augment = scenes, augment
         self._batch_size, self._size, self._seed, self._flips = batch_size, patch_size, seed, flips
-        self._input_scaling = input_scaling
+        self._input_scaling, self._turns = input_scaling, turns
         self._scalings: dict[int, InputScaling] = {}
         self._corners = np.array([scene.size for scene in scenes]) - patch_size + 1
 
@@ -74,6 +75,8 @@ class PatchSampler:
         for patch, index in enumerate(chosen.tolist()):
             top, left = rng.integers(self._corners[index])
             symmetry = int(rng.integers(8)) if self._flips else 0
+            if not self._turns:
+                symmetry -= symmetry % 2
             parts = self._take(index, np.s_[top : top + self._size, left : left + self._size], rng)
             images[patch], cubes[patch] = (_turned(part, symmetry) for part in parts)
         return images, cubes
@@ -92,7 +95,7 @@ class PatchSampler:
             stored = as_stored(image)
             black, span = InputScaling.of(stored, self._input_scaling)
             self._scalings[index] = InputScaling(black + half_step(stored), span)
-        return self._scalings[index](part), spectra
+        return self._scalings[index].apply(part), spectra
 
 
 def sample_pixels(
@@ -115,5 +118,5 @@ def sample_pixels(
 def _turned(
     patch: Float[np.ndarray, "size size n"], symmetry: int
 ) -> Float[np.ndarray, "size size n"]:
-    """Return a view under one of the square's eight symmetries."""
+    """Return a view under one of the square's eight symmetries. The even ones only mirror."""
     return np.rot90(patch[::-1] if symmetry >= 4 else patch, symmetry)

@@ -20,7 +20,8 @@ _RESERVED = (
     *("name", "items", "left_out", "metrics", "model", "baseline", "members", "robustness"),
     *("summary", "step", "peak", "flip", "border", "tile", "tiled", "encoding", "synthetic"),
     *("seen", "runs", "parameters", "task", "mse", "gfc", "coverage", "clipped", "interval"),
-    "near_zero",
+    *("near_zero", "clip", "rmse_scale", "notices", "network", "settings", "workdirs", "folds"),
+    *("multiply_adds", "latency_ms", "valid_mrae", "scene", "twin"),
 )
 
 

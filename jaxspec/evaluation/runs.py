@@ -1,92 +1,120 @@
-"""Training runs side by side: those that differ only in their seed form a group."""
+"""Training runs side by side: folds are pooled, and seeds form a group."""
 
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
-import jax
-import pandas as pd
-
-from jaxspec.evaluation.scenes import Scores
+from jaxspec.datasets.folds import fold_names
+from jaxspec.errors import InputError
+from jaxspec.evaluation.seen import is_fold
+from jaxspec.models.base import Model
+from jaxspec.models.ensemble import Ensemble
+from jaxspec.models.pixel_fits import AffineBaseline
 from jaxspec.models.runs import Run
-from jaxspec.models.trained import TrainedModel
-from jaxspec.networks.flops import count_flops
 from jaxspec.runs.records import flatten
 
 
-@dataclass(frozen=True)
-class Group:
-    """Runs of the same code and config, from the same start, on the same scenes."""
-
-    name: str
-    models: list[TrainedModel]
+def runs_of(model: Model) -> list[Run]:
+    """Return a model's run, or those of its members."""
+    return [member.run for member in model.members if member.run]
 
 
-def run_of(model: TrainedModel) -> Run:
-    """Return the run of a model that was opened from its workdir."""
-    assert model.run is not None
-    return model.run
+def workdir_of(model: Model) -> Path:
+    """Return the workdir of a run, or that which holds its folds."""
+    run = runs_of(model)[0]
+    return run.folder.resolve().parent if run.metadata.fold else run.folder.resolve()
 
 
-def group_runs(models: Sequence[TrainedModel], free_keys: Collection[str]) -> list[Group]:
-    """Group runs, in the order given. A repeat of a seed, or an unfinished run, stands apart."""
-    members: dict[tuple[str, int], list[TrainedModel]] = defaultdict(list)
+def settings_of(run: Run, free_keys: Collection[str]) -> dict[str, Any]:
+    """Return, by dotted key, the settings that shaped a run, but for its seed and its fold."""
+    config = flatten(run.metadata.config)
+    return {key: config[key] for key in config if key not in ("seed", "data.fold", *free_keys)}
+
+
+def pool_folds(models: Sequence[Model], free_keys: Collection[str]) -> list[Model]:
+    """Join the folds of each cross-validation into one model. Other models stay as they are."""
+    together: dict[Path | int, list[Model]] = defaultdict(list)
+    for model in models:
+        together[workdir_of(model) if is_fold(model) else id(model)].append(model)
+    for first, *others in together.values():
+        for other in others:
+            ours, theirs = (_fold_settings(runs_of(one)[0], free_keys) for one in (first, other))
+            if keys := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+                raise InputError(
+                    f"{first.name} and {other.name} differ in {keys[0]}, so they are not folds of "
+                    "one cross-validation; run its train command again"
+                )
+    return [Ensemble(folds) if folds[1:] else folds[0] for folds in together.values()]
+
+
+def missing_folds(model: Model) -> list[str]:
+    """Name the folds of a cross-validation that a model lacks."""
+    runs = [run.metadata for run in runs_of(model) if run.metadata.fold]
+    names = fold_names(runs[0].config["data"]["folds"]) if runs else []
+    return [name for name in names if name not in {run.fold for run in runs}]
+
+
+def group_seeds(models: Sequence[Model], free_keys: Collection[str]) -> list[list[Model]]:
+    """Group the models of the same code and config, from the same start, on the same scenes.
+
+    The order is kept. A repeat of a seed, or an unfinished run, stands apart.
+    """
+    groups: dict[tuple[str, int], list[Model]] = defaultdict(list)
     repeats: Counter[tuple[str, int]] = Counter()
     for model in models:
-        recipe, seed = _recipe(run_of(model), free_keys), model.metadata.config["seed"]
+        runs = sorted(runs_of(model), key=lambda run: run.metadata.fold)
+        recipe = json.dumps([_recipe(run, free_keys) for run in runs], sort_keys=True)
+        seed = runs[0].metadata.config["seed"]
         repeats[recipe, seed] += 1
-        members[recipe, repeats[recipe, seed]].append(model)
-    groups: dict[str, Group] = {}
-    for alike in members.values():
-        name = _shared_name([run_of(model).folder.resolve().name for model in alike])
-        name = alike[0].name if name in groups else name
-        groups[name] = Group(name, alike)
+        groups[recipe, repeats[recipe, seed]].append(model)
     return list(groups.values())
 
 
-def comparison(
-    groups: Sequence[Group], scores: Mapping[str, Sequence[Scores]], size: tuple[int, int]
-) -> pd.DataFrame:
-    """Return a row a group, with each metric's mean and sample deviation over its runs.
-
-    ``scores`` has, by group, those of each run. For a group of several, those of their ensemble
-    follow, and give the row ``NAME+``. Multiply-adds are for an image of this ``size``.
-    """
-    rows: list[dict[str, Any]] = []
-    for group in groups:
-        first, count = group.models[0], len(group.models)
-        cost = {
-            "parameters": sum(x.size for x in jax.tree.leaves(first.trees()["weights"])),
-            "multiply_adds": count_flops(first.traced(size)) / 2,
-        }
-        means = pd.DataFrame([one.mean for one in scores[group.name][:count]])
-        spreads = means.std().add_suffix("_spread")
-        rows.append({"model": group.name, "runs": count, **cost, **means.mean(), **spreads})
-        for ensemble in scores[group.name][count:]:
-            total = {key: count * value for key, value in cost.items()}
-            rows.append({"model": f"{group.name}+", "runs": count, **total, **ensemble.mean})
-    return pd.DataFrame(rows).set_index("model")
+def baseline_of(model: Model) -> Model | None:
+    """Return the affine baseline of a model's first run, or those of its folds together."""
+    runs = [run for run in runs_of(model) if run.metadata.baseline]
+    if not runs:
+        return None
+    folds = [
+        run for run in runs if run.metadata.fold and run.folder.parent == runs[0].folder.parent
+    ]
+    baselines = [AffineBaseline(run) for run in folds or runs[:1]]
+    return Ensemble(baselines) if baselines[1:] else baselines[0]
 
 
-def _recipe(run: Run, free_keys: Collection[str]) -> str:
+def cautions(model: Model) -> list[str]:
+    """Return what a reader of a model's scores must know of its runs."""
+    notices = []
+    for run in runs_of(model):
+        if run.metadata.chosen_on_test:
+            notices.append(
+                f"Not a fair test: its test scenes chose the checkpoint of {run.folder}."
+            )
+        if run.metadata.imported:
+            notices.append(
+                f"{run.folder} was imported, so the scenes that it has seen are unknown."
+            )
+    if missing := missing_folds(model):
+        notices.append(f"Without fold {', '.join(missing)} of {workdir_of(model).name}.")
+    return notices
+
+
+def _fold_settings(run: Run, free_keys: Collection[str]) -> dict[str, Any]:
+    config = run.metadata.config
+    scenes = {cube_hash for split in run.metadata.scenes.values() for cube_hash in split}
+    division = {"seed": config["seed"], "data.seed": config["data"]["seed"], "their data": scenes}
+    return settings_of(run, free_keys) | division
+
+
+def _recipe(run: Run, free_keys: Collection[str]) -> list[Any]:
     """Return all that shaped a run but its seed."""
     metadata = run.metadata
-    config = flatten(metadata.config)
-    facts = [
-        {key: value for key, value in config.items() if key not in ("seed", *free_keys)},
+    return [
+        settings_of(run, free_keys),
         {kind: part | {"file": None} for kind, part in metadata.parts.items()},
         metadata.init and metadata.init["hash"],
         [metadata.scenes, metadata.earlier_steps, metadata.microbatch, run.latest],
+        metadata.imported,
     ]
-    return json.dumps(facts, sort_keys=True)
-
-
-def _shared_name(folders: Sequence[str]) -> str:
-    """Return the first folder's name, less the seed, or the number in which the folders differ."""
-    names = [re.sub(r"(?<=.)[-_]seed[-_]?\d+$", "", folder) for folder in folders]
-    stem, *other_stems = {name.rstrip("0123456789").rstrip("-_") for name in names}
-    differ_by_a_number = len(set(names)) > 1 and not other_stems
-    return stem if stem and differ_by_a_number else names[0]

@@ -13,12 +13,15 @@ from jaxspec.datasets.input_scaling import as_stored
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
 from jaxspec.evaluation.metrics import METRICS, measure
+from jaxspec.evaluation.seen import scored_members
 from jaxspec.models.base import Model
 from jaxspec.models.prediction import Prediction, average
 from jaxspec.models.tiling import tile_size
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.metrics import SSIM_WINDOW
 from jaxspec.spectra.recipes import SIMULATED
+
+_Cube = Float[np.ndarray, "height width bands"]
 
 NEAR_ZERO = 0.01
 """A true value under this share of its scene's mean is too small to divide an error by."""
@@ -74,18 +77,20 @@ class Scoring:
     """Pixels on every side that are predicted but not scored."""
     tile: int | None = None
     """As for `Model.predict`."""
+    clip: float | None = None
+    """Predictions are clipped to 0..this."""
+    rmse_scale: float = 1.0
+    """Multiplies the RMSE, which some papers give on a scale of 255."""
 
     @classmethod
-    def of(
-        cls, model: Model, peak: float, flip: bool | None, border: int | None, tile: int | None
-    ) -> "Scoring":
-        """Return the ``scoring`` of the first run's config, changed where the user has chosen."""
-        if not 0 < peak < math.inf or (border or 0) < 0:
+    def of(cls, saved: Mapping[str, Any], **chosen: Any) -> "Scoring":
+        """Return a config's ``scoring``, changed wherever the user's choice is not None."""
+        scoring = cls(**{**saved, **{key: x for key, x in chosen.items() if x is not None}})
+        if not 0 < scoring.peak < math.inf or scoring.border < 0:
             raise InputError("--peak must be above 0, and --border 0 or more")
-        saved = (one.run.metadata.config["scoring"] for one in model.members if one.run)
-        defaults: Mapping[str, Any] = next(saved, {"flip": False, "border": 0})
-        flip = defaults["flip"] if flip is None else flip
-        return cls(peak, flip, defaults["border"] if border is None else border, tile)
+        if not 0 < scoring.rmse_scale < math.inf or not (scoring.clip is None or scoring.clip > 0):
+            raise InputError("--clip and --rmse-scale must be above 0")
+        return scoring
 
     def predict(self, model: Model, image: Image) -> Prediction:
         """Return the prediction that is scored, which is the one that ``reconstruct`` writes."""
@@ -103,49 +108,98 @@ class Scoring:
         first, tiled = scenes[0], self.tiled(models, scenes)
         kind = "synthetic scene" if first.synthetic else "scene"
         parts = [f"{len(scenes)} {kind}" + ("s" if len(scenes) > 1 else "")]
-        parts.append(f"{len(tiled)} in tiles of {max(tiled.values())}" if tiled else "whole")
-        if first.encoding == SIMULATED:
-            parts.append("from RGB simulated as in training")
-        else:
-            parts.append(f"from their {first.track or 'own'} images")
+        if models:
+            parts.append(f"{len(tiled)} in tiles of {max(tiled.values())}" if tiled else "whole")
+            if first.encoding == SIMULATED:
+                parts.append("from RGB simulated as in training")
+            else:
+                parts.append(f"from their {first.track or 'own'} images")
+        if any(len(scored_members(one, first)) < len(one.members) for one in models):
+            parts.append("each by the fold that did not see it")
         if self.flip:
             parts.append("with the flip")
         if self.border:
             parts.append(f"the outer {self.border} pixels unscored")
+        if self.clip:
+            parts.append(f"predictions clipped to 0..{self.clip:g}")
         return ", ".join(parts)
+
+    def units(self) -> str:
+        """Say in what the metrics are given."""
+        rmse = f"RMSE on a scale of {self.rmse_scale:g}; " if self.rmse_scale != 1 else ""
+        return f"{rmse}PSNR in dB with a peak of {self.peak:g}; SAM in degrees."
+
+    def formatted(self, metric: str, value: float) -> str:
+        """Return a metric's value as text."""
+        decimals = METRICS[metric].options["decimals"]
+        if metric == "rmse":
+            decimals = max(0, decimals - round(math.log10(self.rmse_scale)))
+        return f"{value:.{decimals}f}"
+
+    def check_sizes(self, scenes: Sequence[Scene]) -> None:
+        """Refuse scenes of which too little would be scored."""
+        for scene in scenes:
+            if min(scene.size) - 2 * self.border < SSIM_WINDOW:
+                border = f", inside a --border of {self.border}" if self.border else ""
+                raise InputError(
+                    f"{scene.name} is under {SSIM_WINDOW} pixels, SSIM's window{border}"
+                )
+
+    def scored_part(self, prediction: _Cube, truth: _Cube) -> tuple[np.ndarray, np.ndarray]:
+        """Return both cubes inside the border, with the prediction clipped."""
+        inside = slice(self.border, -self.border or None)
+        prediction, truth = prediction[inside, inside], truth[inside, inside]
+        return prediction.clip(0, self.clip) if self.clip else prediction, truth
+
+    def score(self, scene: Scene, prediction: _Cube, truth: _Cube) -> SceneScore:
+        """Take every metric on one scene. All scores of scenes come from here."""
+        prediction, truth = self.scored_part(prediction, truth)
+        values = {
+            name: measure(name, prediction, truth, scene.wavelengths, self.peak) for name in METRICS
+        }
+        values["rmse"] *= self.rmse_scale
+        left_out = int(np.count_nonzero(truth <= 0))
+        return SceneScore(scene.name, values, left_out, count_near_zero(truth))
+
+
+def saved_scoring(models: Sequence[Model]) -> Mapping[str, Any]:
+    """Return the ``scoring`` of the first run among some models, of an import only if all are."""
+    runs = [one.run.metadata for model in models for one in model.members if one.run]
+    return min(runs, key=lambda run: bool(run.imported)).config["scoring"] if runs else {}
 
 
 def score_scenes(
-    models: Sequence[Model],
-    scenes: Sequence[Scene],
-    scoring: Scoring,
-    metrics: Sequence[str] | None = None,
+    models: Sequence[Model], scenes: Sequence[Scene], scoring: Scoring
 ) -> list[Scores]:
-    """Score each model by some metrics, by default all. A member of several predicts once."""
-    names = list(metrics or METRICS)
-    for scene in scenes:
-        if "ssim" in names and min(scene.size) - 2 * scoring.border < SSIM_WINDOW:
-            border = f", inside a --border of {scoring.border}" if scoring.border else ""
-            raise InputError(f"{scene.name} is under {SSIM_WINDOW} pixels, SSIM's window{border}")
+    """Score each model by every metric. A member of several predicts once.
+
+    The folds that have seen a scene sit it out, unless all the models would.
+    """
+    scoring.check_sizes(scenes)
     last_use = {id(one): index for index, model in enumerate(models) for one in model.members}
     scores = [Scores([]) for _ in models]
     with progress("scoring scenes", len(scenes)) as report:
         for done, scene in enumerate(scenes, 1):
             image, truth = scene.open()
+            fair = [scored_members(model, scene) for model in models]
             kept: dict[int, Prediction] = {}
-            for index, model in enumerate(models):
-                for member in model.members:
+            # Pooled folds score a scene just as the one that holds it out does.
+            known: dict[tuple[int, ...], SceneScore] = {}
+            for index, members in enumerate(fair if any(fair) else [x.members for x in models]):
+                for member in members:
                     if id(member) not in kept:
                         kept[id(member)] = scoring.predict(member, image)
-                mean = average([kept[id(member)] for member in model.members])
+                if keys := tuple(map(id, members)):
+                    if keys not in known:
+                        mean = np.asarray(average([kept[key] for key in keys]).spectra)
+                        known[keys] = scoring.score(scene, mean, truth.values)
+                    scores[index].items.append(known[keys])
                 kept = {key: one for key, one in kept.items() if last_use[key] > index}
-                score = _score(scene, np.asarray(mean.spectra), truth.values, scoring, names)
-                scores[index].items.append(score)
             report(done)
     return scores
 
 
-def validation_errors(model: Model, scenes: Sequence[Scene]) -> list[float]:
+def validation_errors(model: Model, scenes: Sequence[Scene], scoring: Scoring) -> list[float]:
     """Return each scene's MRAE without its true values near zero, to choose a checkpoint by.
 
     In the published formula, one true value of 1e-8 outweighs a million ordinary ones.
@@ -154,9 +208,10 @@ def validation_errors(model: Model, scenes: Sequence[Scene]) -> list[float]:
     with progress("scoring scenes", len(scenes)) as report:
         for done, scene in enumerate(scenes, 1):
             image, truth = scene.open()
-            prediction = np.asarray(Scoring().predict(model, image).spectra)
+            spectra = np.asarray(scoring.predict(model, image).spectra)
+            prediction, true = scoring.scored_part(spectra, truth.values)
             # MRAE leaves out a truth of 0.
-            sound = np.where(_near_zero(truth.values), 0, truth.values)
+            sound = np.where(_near_zero(true), 0, true)
             errors.append(measure("mrae", prediction, sound, scene.wavelengths))
             report(done)
     return errors
@@ -171,19 +226,3 @@ def _near_zero(
     truth: Float[np.ndarray, "height width bands"],
 ) -> Bool[np.ndarray, "height width bands"]:
     return (truth > 0) & (truth < NEAR_ZERO * truth.mean(dtype=np.float64))
-
-
-def _score(
-    scene: Scene,
-    prediction: Float[np.ndarray, "height width bands"],
-    truth: Float[np.ndarray, "height width bands"],
-    scoring: Scoring,
-    names: Sequence[str],
-) -> SceneScore:
-    inside = slice(scoring.border, -scoring.border or None)
-    prediction, truth = prediction[inside, inside], truth[inside, inside]
-    values = {
-        name: measure(name, prediction, truth, scene.wavelengths, scoring.peak) for name in names
-    }
-    left_out = int(np.count_nonzero(truth <= 0))
-    return SceneScore(scene.name, values, left_out, count_near_zero(truth))

@@ -13,7 +13,7 @@ from jaxspec.datasets.input_scaling import HALF_STEP
 from jaxspec.models.base import ModelInfo
 from jaxspec.models.pixel import PixelModel
 from jaxspec.models.prediction import Prediction
-from jaxspec.models.runs import RunMetadata
+from jaxspec.models.runs import Run, RunMetadata
 from jaxspec.models.trained import SceneCamera, TrainedModel, Trees
 from jaxspec.regression.polynomial import Polynomial, fit_polynomial, term_count
 from jaxspec.regression.sparse_coding import improve_dictionary, pursue
@@ -28,7 +28,8 @@ class AffineBaseline(PixelModel):
 
     compiles = False
 
-    def __init__(self, metadata: RunMetadata) -> None:
+    def __init__(self, run: Run) -> None:
+        self.run, metadata = run, run.metadata
         self.info = ModelInfo(metadata.bands, tuple(metadata.channels), metadata.quantity)
         self.preprocessing = SceneCamera(metadata, HALF_STEP)
         self.matrix = np.array(metadata.baseline, float)

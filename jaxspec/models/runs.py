@@ -32,6 +32,7 @@ class RunMetadata:
     fingerprints: dict[str, list[float]]
     """By content hash, for every scene that it or a model before it has seen."""
     baseline: list[list[float]]
+    """Empty if it was imported."""
     thumbnails: dict[str, list[float]] = field(default_factory=dict)
     """The same scenes in a form that is known at other bands too, for fine-tuning."""
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -43,6 +44,9 @@ class RunMetadata:
     """For each time that it was given more steps: the step it had reached, and its old length."""
     microbatch: int | None = None
     """The config's, if that changes the result, as it does with BatchNorm or Dropout."""
+    imported: dict[str, str] | None = None
+    """Of the checkpoint that it was imported from: its ``file``, ``sha256``, ``source`` and the
+    ``config`` of its recipe."""
     libraries: dict[str, str] = field(default_factory=library_versions)
 
     @property
@@ -54,6 +58,16 @@ class RunMetadata:
     def simulator(self) -> Simulator | None:
         """The camera, ready for use."""
         return Simulator.from_json(self.camera) if self.camera else None
+
+    @property
+    def fold(self) -> str:
+        """The fold that it holds out, if it is one run of a cross-validation."""
+        return self.config["data"]["fold"]
+
+    @property
+    def chosen_on_test(self) -> bool:
+        """Whether its test scenes chose its checkpoint."""
+        return self.config["data"]["validate_on_test"]
 
     @property
     def task(self) -> str:
@@ -76,3 +90,5 @@ class Run:
     """The training step of the model's weights."""
     latest: int
     """The last step that training has saved."""
+    valid_mrae: float | None
+    """Of the model's weights, if they have been validated."""

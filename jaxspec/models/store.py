@@ -23,7 +23,7 @@ from jaxspec.models.restoring import restore
 from jaxspec.models.runs import Run, RunMetadata
 from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.runs import checkpoints
-from jaxspec.runs.atomic import expect_unchanged, finish_interrupted, write_json
+from jaxspec.runs.atomic import atomic_files, expect_unchanged, finish_interrupted, write_json
 from jaxspec.runs.checksums import json_sha256
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
 from jaxspec.runs.workdir import REPORT
@@ -32,6 +32,7 @@ Models = str | Path | Model | Sequence[str | Path | Model | None] | None
 """A model or its folder, several to be averaged, or None for the default model."""
 
 _ARRAYS = "arrays"
+_FOLD_PREFIX = "fold-"
 _GRID_PLAN, _GRID_RESULTS = "plan.parquet", "results.parquet"
 _CELL_COLUMNS = ["cameras", "learning_size", "method", "hidden1", "hidden2", "degree"]
 
@@ -46,9 +47,10 @@ def load_model(model: Models = None, encoding: str | None = None) -> Model:
     """Open a model of any kind.
 
     Args:
-        model: A folder from ``train``, ``calibrate`` or ``grid``, or a `Model`. A run stands for
-            its best checkpoint, and a grid's workdir for the model chosen on validation. Several
-            give their mean, and None the default model, for ordinary photographs.
+        model: A folder from ``train``, ``import``, ``calibrate`` or ``grid``, or a `Model`. A run
+            stands for its best checkpoint, a cross-validation for the mean of its folds, and a
+            grid's workdir for the model chosen on validation. Several give their mean, and None the
+            default model, for ordinary photographs.
         encoding: What the input of a model from ``train`` will be: ``native``, like the images that
             it trained on, or ``srgb``, an ordinary photograph that must be converted.
 
@@ -78,6 +80,7 @@ def load_members(models: Models) -> list[Model]:
         return [default_model()]
     listed = [models] if isinstance(models, str | Path | Model) else models
     given = [default_model() if one is None else one for one in listed]
+    given = [run for one in given for run in _or_its_folds(one)]
     if not given:
         raise InputError("give at least one model")
     distinct = {id(one) if isinstance(one, Model) else Path(one).resolve() for one in given}
@@ -85,6 +88,26 @@ def load_members(models: Models) -> list[Model]:
         raise InputError("a model is named twice")
     opened = (one if isinstance(one, Model) else _open(Path(one)) for one in given)
     return [member for model in opened for member in model.members]
+
+
+def fold_workdir(workdir: Path, fold: str) -> Path:
+    """Return where a cross-validation keeps the run that holds out a fold."""
+    return workdir / f"{_FOLD_PREFIX}{fold}"
+
+
+def fold_workdirs(workdir: Path) -> list[Path]:
+    """Return the runs of the cross-validation in a workdir, if it holds one."""
+    if (workdir / METADATA).exists():
+        return []
+    return sorted(path.parent for path in workdir.glob(f"{_FOLD_PREFIX}*/{METADATA}"))
+
+
+def workdirs_below(folder: Path) -> list[Path]:
+    """Return the runs in a folder that is no model itself: those of a sweep, or its folds."""
+    if (folder / METADATA).exists():
+        return []
+    patterns = f"*/{METADATA}", f"*/{_FOLD_PREFIX}*/{METADATA}"
+    return sorted(path.parent for pattern in patterns for path in folder.glob(pattern))
 
 
 def holds_grid(folder: Path) -> bool:
@@ -121,11 +144,37 @@ def read_run_metadata(workdir: Path) -> RunMetadata | None:
 
 def read_run_weights(folder: Path) -> tuple[RunMetadata, Trees]:
     """Return a run's metadata and the trees of its model, which needs none of its code."""
+    if folds := fold_workdirs(folder):
+        raise InputError(f"{folder} holds a run for each fold; name one, such as {folds[0]}")
     metadata = None if holds_grid(folder) else _read_run_metadata(folder)
     if metadata is None:
         raise InputError(f"{folder} is not a model from train")
-    saved, step, _ = _best_checkpoint(folder)
+    saved = checkpoints.Checkpoints(folder)
+    step = _best_run(saved, metadata).step
     return metadata, saved.load(step, saved.stored(step, MODEL_TREES))
+
+
+def save_import(folder: Path, model: TrainedModel) -> None:
+    """Write a model that was not trained here, as a run that has only a step 0."""
+    with atomic_files(folder, METADATA) as temporary:
+        checkpoints.Checkpoints(temporary).save(0, model.trees(), validation_error=None)
+        save_run_metadata(temporary, model.metadata)
+
+
+def check_import_target(out: Path, overwrite: bool) -> None:
+    """Refuse a folder in which `save_import` would replace anything but, if asked, an import."""
+    if out.is_file():
+        raise InputError(f"{out} is a file; give --out the name of a folder")
+    finish_interrupted(out / METADATA)
+    expect_unchanged(out / METADATA)
+    saved = read_run_metadata(out)
+    if saved and saved.imported:
+        if not overwrite:
+            raise InputError(f"{out} holds a model; choose another --out or pass --overwrite")
+    elif any(
+        (out / name).exists() for name in (METADATA, checkpoints.FOLDER, _GRID_PLAN)
+    ) or fold_workdirs(out):
+        raise InputError(f"{out} holds a model that was not imported; choose another --out")
 
 
 def save_calibration(folder: Path, model: CalibratedModel) -> None:
@@ -157,6 +206,10 @@ def check_calibration_target(out: Path, overwrite: bool) -> None:
             raise InputError(f"{out} holds a calibration; choose another --out or pass --overwrite")
     elif taken := [name for name in (REPORT, _ARRAYS) if (out / name).exists()]:
         raise InputError(f"{out / taken[0]} is not from a calibration; choose another --out")
+
+
+def _or_its_folds(model: str | Path | Model) -> Sequence[str | Path | Model]:
+    return [model] if isinstance(model, Model) else fold_workdirs(Path(model)) or [model]
 
 
 def _with_encoding(model: Model, encoding: str) -> Model:
@@ -197,19 +250,19 @@ def _open_run(folder: Path, record: dict[str, Any]) -> Model:
     metadata = _run_metadata(folder, record)
     with prefix_errors(folder):
         untrained = untrained_model(metadata)
-    saved, step, latest = _best_checkpoint(folder)
-    model = restore(untrained, saved, step, metadata)
-    model.run = Run(folder, metadata, step, latest)
+    saved = checkpoints.Checkpoints(folder)
+    run = _best_run(saved, metadata)
+    model = restore(untrained, saved, run.step, metadata)
+    model.run = run
     return model
 
 
-def _best_checkpoint(folder: Path) -> tuple[checkpoints.Checkpoints, int, int]:
-    """Return the checkpoints, the best step or else the latest, and the latest."""
-    saved = checkpoints.Checkpoints(folder)
-    latest, best = saved.latest(), saved.best()
-    if latest is None:
-        raise UnsavedError(f"{folder} has no checkpoint yet; let its training go on")
-    return saved, best[0] if best else latest, latest
+def _best_run(saved: checkpoints.Checkpoints, metadata: RunMetadata) -> Run:
+    """Return the run at its best step, or else its latest."""
+    if (latest := saved.latest()) is None:
+        raise UnsavedError(f"{saved.workdir} has no checkpoint yet; let its training go on")
+    step, error = saved.best() or (latest, None)
+    return Run(saved.workdir, metadata, step, latest, error)
 
 
 def _open_calibration(folder: Path, record: dict[str, Any]) -> Model:

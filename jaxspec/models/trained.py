@@ -52,14 +52,17 @@ class SceneCamera(Preprocessing):
         facts = super().camera_facts() | {"kind of RGB": self._metadata.encoding}
         camera = self._simulator
         if camera is None or self._metadata.encoding != SIMULATED:
-            return facts | {"track": self._metadata.track or "none"}
+            is_unknown = self._metadata.imported and not self._metadata.track
+            return facts if is_unknown else facts | {"track": self._metadata.track or "none"}
         recipe = f"{camera.recipe}, noise {camera.noise:g}, JPEG {camera.jpeg}"
         return facts | {"recipe": recipe, "simulated sensitivities": camera.matrix}
 
     def for_array(self, stored: Shaped[np.ndarray, "... channels"]) -> Encoder:
         if self.takes_srgb:
             return self._from_srgb(default_model().preprocessing.for_array(stored), stored)
-        return Encoder(InputScaling.of(stored, self._input_scaling), notes={"encoding": "native"})
+        return Encoder(
+            InputScaling.of(stored, self._input_scaling).apply, notes={"encoding": "native"}
+        )
 
     def for_photograph(self, photo: Photograph) -> Encoder:
         if self._file_encoding(has_profile=bool(photo.profile)) == "native":
@@ -113,7 +116,7 @@ class SceneCamera(Preprocessing):
             parts = np.array_split(pixels, 1 + len(pixels) // _PIXELS_AT_ONCE)
             extremes = [(x.min(), x.max()) for x in map(encode, map(unit_range, parts))]
             scaling = InputScaling.of(np.array(extremes), MIN_MAX)
-        return Encoder(lambda values: scaling(encode(values)), notes={"encoding": "srgb"})
+        return Encoder(lambda values: scaling.apply(encode(values)), notes={"encoding": "srgb"})
 
 
 class TrainedModel(Model):
@@ -124,13 +127,16 @@ class TrainedModel(Model):
         self.name = metadata.config["network"]["name"]
         self.preprocessing = SceneCamera(metadata, metadata.config["input_scaling"])
         source = "synthetic scenes only" if metadata.synthetic else "scenes"
+        origin = f"learned from {source}"
+        if metadata.imported:
+            origin = f"was imported from {metadata.imported['file']}"
         self.info = ModelInfo(
             wavelengths=metadata.bands,
             channels=tuple(metadata.channels),
             quantity=metadata.quantity,
             encoding=metadata.encoding,
             spatial=spatial,
-            label=f"estimate of {kind} that learned from {source}",
+            label=f"estimate of {kind} that {origin}",
             synthetic=metadata.synthetic,
         )
 

@@ -22,6 +22,7 @@ STYLE: Any = {
     "svg.hashsalt": "jaxspec",
     "text.parse_math": False,
 }
+_PAGE_LETTERS = 130
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 """Okabe and Ito's, which the colour-blind can tell apart."""
 
@@ -36,7 +37,10 @@ def finish(figure: Figure, title: str | None = None) -> str:
     """Put one legend above all the axes, and return the SVG."""
     labelled = [zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes]
     if handles := {label: handle for pairs in labelled for handle, label in pairs}:
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=4, title=title)
+        columns = max(1, min(4, _PAGE_LETTERS // (max(map(len, handles)) + 8)))
+        figure.legend(
+            handles.values(), handles, loc="outside upper center", ncols=columns, title=title
+        )
     figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
 

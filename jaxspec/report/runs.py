@@ -1,5 +1,6 @@
 """The report of training runs: the counterparts of the DRN-DA paper's tables and figures."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,15 +9,15 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
-from jaxspec.evaluation.metrics import METRICS, formatted
+from jaxspec.evaluation.scenes import Scoring
 from jaxspec.report.figures import COLOURS, STYLE, embedded, finish, log_scale, panels
 from jaxspec.report.pages import fill
+from jaxspec.report.run_table import legend, table_rows
 from jaxspec.spectra.containers import Cube
 
 _MAP_NM = (450, 500, 550, 600, 650)
-_IN_THOUSANDS = EngFormatter()
+_LABEL_LETTERS = 18
 _DASHES = ("-", "--", ":", "-.")
 
 Point = tuple[int, int]
@@ -27,27 +28,12 @@ class Section(NamedTuple):
     """The comparison of runs that share a task."""
 
     task: str
-    table: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    scoring: Scoring
     notices: list[str]
     figures: dict[str, str]
     scene: str
     """The one in the figures."""
-
-
-def table_rows(table: pd.DataFrame) -> list[list[str]]:
-    """Return the comparison as text, the header first."""
-    rows = [["model", "runs", "parameters", "multiply-adds", *map(str.upper, METRICS)]]
-    for name, row in table.iterrows():
-        cells = [
-            f"{row.runs:.0f}",
-            f"{row.parameters:,.0f}",
-            _IN_THOUSANDS(float(f"{row.multiply_adds:.3g}")),
-        ]
-        for metric in METRICS:
-            known = row[[metric, f"{metric}_spread"]].dropna()
-            cells.append(" ± ".join(formatted(metric, value) for value in known))
-        rows.append([str(name), *cells])
-    return rows
 
 
 def draw_figures(
@@ -61,8 +47,8 @@ def draw_figures(
     """Return each figure's SVG. ``curves`` and ``cubes`` are by the models' names."""
     title = "synthetic scenes" if synthetic else None
     with mpl.rc_context(STYLE):
-        return {
-            "curves": finish(_curves(curves), title),
+        has_curves = any(len(run) for runs in curves.values() for run in runs)
+        return ({"curves": finish(_curves(curves), title)} if has_curves else {}) | {
             "errors": finish(_error_maps(truth, cubes, title)),
             "spectra": finish(_spectra(image, truth, cubes, points), title),
         }
@@ -70,7 +56,9 @@ def draw_figures(
 
 def build_page(sections: Sequence[Section]) -> str:
     """Return one self-contained page."""
-    return fill("runs.html", sections=sections, table_rows=table_rows, embedded=embedded)
+    return fill(
+        "runs.html", sections=sections, table_rows=table_rows, legend=legend, embedded=embedded
+    )
 
 
 def typical_points(truth: Cube) -> list[Point]:
@@ -119,7 +107,7 @@ def _error_maps(truth: Cube, cubes: Mapping[str, Cube], title: str | None) -> Fi
         for ax, error in zip(axes[1:, column], errors.values(), strict=True):
             shown = ax.imshow(error[..., column], cmap="magma", vmin=0, vmax=top)
     for ax, name in zip(axes[:, 0], ["truth", *errors], strict=True):
-        ax.set_ylabel(name)
+        ax.set_ylabel(textwrap.fill(name, _LABEL_LETTERS), size=8)
     for ax in axes.flat:
         ax.set(xticks=[], yticks=[], frame_on=False)
     figure.colorbar(shown, ax=axes[1, -1], label="relative error", extend="max")

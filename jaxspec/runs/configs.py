@@ -82,10 +82,10 @@ def _run(path: Path, variant: str, has_data: bool) -> tuple[str, ConfigDict]:
     return variant, config
 
 
-def shipped_config(name: str) -> ConfigDict:
-    """Return the default variant of a config that comes with jaxspec, whatever the folder holds."""
-    folder = next(folder for folder in _SHIPPED if (folder / name).is_file())
-    return load_config(folder / name)
+def shipped_config(spec: str) -> ConfigDict:
+    """Return ``FILE.py[:VARIANT]`` as it comes with jaxspec, whatever the current folder holds."""
+    folder = next(folder for folder in _SHIPPED if (folder / spec.partition(":")[0]).is_file())
+    return load_config(folder / spec)
 
 
 def override(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
@@ -122,7 +122,12 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         raise InputError(
             f"--config.{key} takes {_KINDS.get(kinds[key], 'another type')}, not {text!r}"
         )
-    config.update_from_flattened_dict({key: value})
+    try:
+        config.update_from_flattened_dict({key: value})
+    except (ValueError, TypeError):  # A mapping becomes a section of the config.
+        raise InputError(
+            f"--config.{key}: the names in {text} must be text, without dots"
+        ) from None
 
 
 def _leaves(config: ConfigDict, prefix: str = "") -> Iterator[tuple[str, type]]:

@@ -20,9 +20,19 @@ METADATA = "model.json"
 _LIBRARIES = ("jaxspec", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "colour-science")
 _LATER_SETTINGS = {
     "input_scaling": "half_step",
+    "turns": True,
     "data.name": "",
+    "data.folds": None,
+    "data.fold": "",
+    "data.validate_on_test": False,
+    "scoring.clip": None,
+    "scoring.rmse_scale": 1.0,
     "optimizer.schedule": "polynomial",
     "optimizer.final_rate": 0.0,
+}
+_LATER_NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
+    "hscnn_d": {"initialisation": "uniform", "bias": True},
+    **{name: {"initialisation": "uniform"} for name in ("hscnn_r", "mstpp", "pdfn")},
 }
 
 
@@ -52,6 +62,8 @@ def _add_later_settings(config: dict[str, Any]) -> None:
         section, _, last = key.rpartition(".")
         if section != "optimizer" or section in config:
             (config[section] if section else config).setdefault(last, value)
+    network = config["network"]
+    network |= _LATER_NETWORK_SETTINGS.get(network["name"], {}) | network
 
 
 def library_versions() -> dict[str, str]:

@@ -14,6 +14,8 @@ from jaxspec.runs.atomic import TEMPORARY_PREFIX, write_json
 from jaxspec.runs.records import FORMAT_VERSION, library_versions, read_record, refuse_changes
 
 REPORT = "report.html"
+TABLES_ENDING = "-tables"
+REPORT_TABLES = f"report{TABLES_ENDING}"
 START_AGAIN = "use another --workdir, or pass --overwrite to discard that run"
 
 GrowthCheck = Callable[[dict[str, Any], dict[str, Any]], None]

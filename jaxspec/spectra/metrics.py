@@ -7,9 +7,9 @@ training and scoring share one formula.
 from typing import TypeVar
 
 import chex
+import cv2
 import numpy as np
 from jaxtyping import Array, Float
-from scipy.ndimage import gaussian_filter
 
 from jaxspec.spectra.arrays import AnyArray
 
@@ -173,10 +173,10 @@ def ssim(
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
 
     def local_mean(image: np.ndarray) -> np.ndarray:
-        return gaussian_filter(image, 1.5, radius=radius)[radius:-radius, radius:-radius]
+        return cv2.GaussianBlur(image, (SSIM_WINDOW,) * 2, 1.5)[radius:-radius, radius:-radius]
 
     def of_band(band: int) -> float:
-        x, y = (cube[..., band].astype(np.float64) for cube in (truth, prediction))
+        x, y = (cube[..., band].astype(np.float64, order="C") for cube in (truth, prediction))
         mx, my = local_mean(x), local_mean(y)
         variances = local_mean(x * x + y * y) - mx**2 - my**2
         covariance = local_mean(x * y) - mx * my

@@ -1,4 +1,4 @@
-"""8-bit images of cubes, by the recipes of the NTIRE spectral challenges."""
+"""Images of cubes: 8-bit by the recipes of the NTIRE spectral challenges, or exact."""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ from jaxspec.spectra.containers import (
 from jaxspec.spectra.simulation import response
 
 CLEAN, REAL_WORLD, ARAD_1K = "ntire2020_clean", "ntire2020_real_world", "ntire2022"
+FLOAT = "float"
+"""The recipe of readings that are neither rounded nor clipped."""
 
 SIMULATED = "simulated"
 """The encoding of RGB that a `Simulator` made."""
@@ -29,6 +31,7 @@ PAIRED = "paired_pictures"
 
 _Linear = Float[np.ndarray, "height width channels"]
 _Bytes = UInt8[np.ndarray, "height width channels"]
+_Stored = Shaped[np.ndarray, "height width channels"]
 
 
 class _Recipe(NamedTuple):
@@ -42,6 +45,7 @@ RECIPES = {
     CLEAN: _Recipe(255 / 256, 0),
     REAL_WORLD: _Recipe(65535 / 256 / 255, 80),
     ARAD_1K: _Recipe(1.0, 70),
+    FLOAT: _Recipe(1.0, 0),
 }
 # NTIRE 2020's example values, in electrons.
 _MEAN_GREEN, _DARK_NOISE = 5000, 100
@@ -89,15 +93,15 @@ class Simulator:
     ) -> "Simulator":
         """Return a white-balanced camera for cubes with these bands, lit by ``light`` if given.
 
-        By default Clean has the CIE 1964 observer. The other challenges' cameras are not ours to
-        ship, so a Nikon 5100 stands in.
+        By default Clean and floats have the CIE 1964 observer. The other challenges' cameras are
+        not ours to ship, so a Nikon 5100 stands in.
         """
         if recipe not in RECIPES:
             raise InputError(f"the recipe is one of {', '.join(RECIPES)}, not {recipe!r}")
         if not 0 <= noise < math.inf or not 0 <= (jpeg or 0) <= 100:
             raise InputError("noise is 0 or more, and a JPEG quality is 1 to 100, or 0 for none")
         if camera is None:
-            is_clean = recipe == CLEAN
+            is_clean = recipe in (CLEAN, FLOAT)
             camera = (
                 colour_tables.observer_1964() if is_clean else colour_tables.camera("nikon_5100")
             )
@@ -143,7 +147,7 @@ class Simulator:
         values: Float[np.ndarray, "height width bands"],
         rng: np.random.Generator,
         mean: Float[np.ndarray, " bands"] | None = None,
-    ) -> _Bytes:
+    ) -> _Stored:
         """Return a cube's image. For a part of a scene, ``mean`` is the whole's mean spectrum."""
         pixels = self.uncompressed(values, rng, mean)
         if not self.jpeg:
@@ -156,8 +160,8 @@ class Simulator:
         values: Float[np.ndarray, "height width bands"],
         rng: np.random.Generator,
         mean: Float[np.ndarray, " bands"] | None = None,
-    ) -> _Bytes:
-        """Return the image as it is before `compress`."""
+    ) -> _Stored:
+        """Return the image as it is before `compress`: bytes, or float32 by `FLOAT`."""
         linear = np.maximum(values @ self.matrix, 0)
         level = linear.mean((0, 1)) if mean is None else mean @ self.matrix
         if self.recipe == REAL_WORLD and level[1] > 0:
@@ -166,6 +170,8 @@ class Simulator:
             linear = rng.poisson(_ELECTRONS * linear) / _ELECTRONS * _MID_GREY / level.mean()
         if self.noise:
             linear += rng.normal(0, self.noise, linear.shape)
+        if self.recipe == FLOAT and not self.jpeg:
+            return linear.astype(np.float32)
         return (255 * linear).clip(0, 255).astype(np.uint8)
 
     def compress(self, pixels: _Bytes) -> bytes:

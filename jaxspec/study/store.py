@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from jaxspec.errors import InputError
 from jaxspec.runs.atomic import atomic_path
-from jaxspec.runs.workdir import REPORT
+from jaxspec.runs.workdir import REPORT, REPORT_TABLES
 from jaxspec.study.cells import CELL_COLUMNS, Cell
 from jaxspec.study.fitting import TrainedNetwork
 
@@ -22,7 +22,7 @@ MODELS = "models"
 _PLAN = "plan.parquet"
 _SAMPLES = "samples.parquet"
 _CELLS = "cells"
-OUTPUTS = (RESULTS, MODELS, REPORT, _SAMPLES, _CELLS, _PLAN)
+OUTPUTS = (RESULTS, MODELS, REPORT, REPORT_TABLES, _SAMPLES, _CELLS, _PLAN)
 
 _CELLS_PER_ROW_GROUP = 512
 _NETWORK_COUNTS = ("epochs", "trials", "stop")

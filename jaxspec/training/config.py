@@ -7,6 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from jaxspec.datasets.challenges import CHALLENGES, TRACKS
+from jaxspec.datasets.folds import fold_names
 from jaxspec.datasets.input_scaling import INPUT_SCALINGS, MIN_MAX
 from jaxspec.datasets.layout import DATASETS
 from jaxspec.errors import InputError
@@ -22,9 +23,9 @@ from jaxspec.training.optimizer import OPTIMIZERS, SCHEDULES
 
 FREE_KEYS = (
     *("log_every", "save_every_seconds", "microbatch"),
-    *("data.quantity", "scoring.flip", "scoring.border"),
-    # These act only through the scenes' values, which are compared by their hashes.
-    *("data.white", "data.variable"),
+    *("data.quantity", "scoring.flip", "scoring.border", "scoring.clip", "scoring.rmse_scale"),
+    # These act only through the scenes of each split, which are compared by their hashes.
+    *("data.white", "data.variable", "data.seed", "data.held_out"),
 )
 """These leave the weights the same, rounding aside. `RunMetadata.microbatch` has the exception."""
 
@@ -49,6 +50,7 @@ def checked_config(given: ConfigDict) -> ConfigDict:
     settings.require_at_least(config, 0, "seed", "save_every_seconds", "scoring.border")
     settings.require_at_least(config, 0, "augment.exposure", "augment.noise")
     settings.require_at_least(config, 0, "loss_floor")
+    settings.require_positive(config, "scoring.clip", "scoring.rmse_scale")
     _check_input_scaling(config)
     if config.steps is None and config.epochs is None:
         raise InputError("set config.steps or config.epochs")
@@ -75,6 +77,11 @@ def check_data(config: ConfigDict) -> None:
     settings.require_at_least(config, 0, "data.seed", "data.rgb.noise", "data.rgb.jpeg")
     settings.require_positive(config, "data.white")
     settings.require_share(config, "data.held_out")
+    folds = fold_names(config.data.to_dict()["folds"])
+    if config.data.fold and not folds:
+        raise InputError("config.data.fold would do nothing without config.data.folds; set both")
+    if config.data.fold:
+        settings.require_choice(config, "data.fold", folds)
 
 
 def needs_camera(config: ConfigDict) -> list[str]:
@@ -108,6 +115,8 @@ def _check_input_scaling(config: ConfigDict) -> None:
 def _check_keys(config: ConfigDict) -> None:
     """Refuse a key that nothing would read, and the lack of one that something needs."""
     name, given = config.network.name, flatten(config.to_dict())
+    # Below this key are the folds' own names.
+    given = {"data.folds" if key.startswith("data.folds.") else key: given[key] for key in given}
     if "optimizer" in config:
         known: dict[str, Any] = flatten(network_config(name).to_dict())
     else:
@@ -156,6 +165,10 @@ def _check_gradient_descent(config: ConfigDict) -> None:
                 f"do nothing; leave it at {usual.optimizer[key]}"
             )
     schedule = config.optimizer.schedule
+    if config.optimizer.final_rate > config.optimizer.learning_rate:
+        raise InputError("config.optimizer.final_rate must not be above its learning_rate")
+    if schedule == "halving":
+        settings.require_positive(config, "optimizer.final_rate")
     if schedule != "polynomial" and config.optimizer.decay_power != usual.optimizer.decay_power:
         raise InputError(
             f"config.optimizer.decay_power would do nothing, since the schedule is {schedule}; "

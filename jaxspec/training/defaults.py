@@ -10,19 +10,10 @@ from ml_collections.config_dict import placeholder
 from jaxspec.errors import InputError
 from jaxspec.registry import NETWORKS
 from jaxspec.runs.part_settings import add_defaults
+from jaxspec.training.protocols import PROTOCOLS
 
 Changes = Mapping[str, Any]
 """Values by dotted key."""
-
-_REAL_WORLD = {"data.track": "real_world", "scoring.flip": True}
-_TRACKS: dict[str, Changes] = {
-    "ntire2018_clean": {"data.challenge": "ntire2018", "data.track": "clean"},
-    "ntire2018_real_world": {"data.challenge": "ntire2018", **_REAL_WORLD},
-    "ntire2020_clean": {"data.challenge": "ntire2020", "data.track": "clean"},
-    "ntire2020_real_world": {"data.challenge": "ntire2020", **_REAL_WORLD},
-    "arad_1k": {"data.challenge": "arad_1k", "scoring.border": 128},
-    "cave": {"data.quantity": "reflectance"},
-}
 
 SMALL: Changes = {
     "steps": 4000,
@@ -50,6 +41,7 @@ def scene_config(**network: Any) -> ConfigDict:
     config.batch_size = 32
     config.patch_size = 64
     config.flips = False  # Mirror and turn patches at random.
+    config.turns = True  # False: the flips only mirror.
     # A byte becomes (byte + 0.5) / 255. Or "unit", for byte / 255; or "min_max", by which each
     # image spans 0..1.
     config.input_scaling = "half_step"
@@ -71,9 +63,12 @@ def scene_config(**network: Any) -> ConfigDict:
     config.data.quantity = "unstated"  # Or "reflectance" or "radiance": a label for the output.
     config.data.held_out = 0.15  # The share of scenes for each split that has no folder.
     config.data.seed = 0  # Apart from `seed`, so that runs of several seeds share their split.
+    config.data.folds = None  # To cross-validate: their number, or each fold's scenes by its name.
+    config.data.fold = ""  # The fold to hold out. Empty: each in turn.
+    config.data.validate_on_test = False  # As some authors do. Every score then says so.
 
     config.data.rgb = ConfigDict()  # How RGB is simulated; the flags of `jaxspec simulate`.
-    config.data.rgb.recipe = "ntire2020_clean"  # Or "ntire2020_real_world" or "ntire2022".
+    config.data.rgb.recipe = "ntire2020_clean"  # "ntire2020_real_world", "ntire2022", "float".
     config.data.rgb.camera = ""
     config.data.rgb.illuminant = ""
     config.data.rgb.noise = 0.0
@@ -87,6 +82,8 @@ def scene_config(**network: Any) -> ConfigDict:
     config.scoring = ConfigDict()  # The defaults of `evaluate` and `report`.
     config.scoring.flip = False  # The paper's self-ensemble.
     config.scoring.border = 0  # Pixels left out on every side.
+    config.scoring.clip = placeholder(float)  # Predictions are clipped to 0..this.
+    config.scoring.rmse_scale = 1.0  # Such as 255.
     return config
 
 
@@ -123,10 +120,10 @@ def network_config(name: str, **settings: Any) -> ConfigDict:
     config.head.project = False  # The output, through the camera, gives the input.
 
     config.optimizer = ConfigDict()
-    config.optimizer.name = "adam"  # Or "muon", or a registered one.
+    config.optimizer.name = "adam"  # Or "adam_l2", "muon", or a registered one.
     config.optimizer.learning_rate = 1e-4
     config.optimizer.warmup_fraction = 0.0
-    config.optimizer.schedule = "polynomial"  # Or "cosine".
+    config.optimizer.schedule = "polynomial"  # Or "cosine"; or "halving", in equal stages.
     config.optimizer.decay_power = 1.5  # Of the polynomial.
     config.optimizer.final_rate = 0.0
     config.optimizer.b1 = 0.9
@@ -143,7 +140,8 @@ def vary(config: ConfigDict, variant: str, variants: Mapping[str, Changes]) -> C
 
     Args:
         config: What is changed.
-        variant: Names joined by ``+``, each a key of ``variants`` or a challenge's track.
+        variant: Names joined by ``+``, each a key of ``variants`` or a protocol, such as a
+            challenge's track.
         variants: For each name, values by dotted key.
 
     Returns:
@@ -154,12 +152,19 @@ def vary(config: ConfigDict, variant: str, variants: Mapping[str, Changes]) -> C
         >>> api.vary(config, "small+cave", {"small": api.SMALL}).optimizer.name
         'muon'
     """
-    known = {**variants, **_TRACKS}
+    known = {**variants, **PROTOCOLS}
     for name in variant.split("+"):
         if name not in known:
             raise InputError(f"there is no variant {name!r}; join any of {', '.join(known)} by +")
         config.update_from_flattened_dict(known[name])
     return config
+
+
+def protocol_config(name: str | None) -> ConfigDict:
+    """Return the ``data`` and the ``scoring`` of a protocol, or the defaults."""
+    if name is not None and name not in PROTOCOLS:
+        raise InputError(f"--protocol is one of {', '.join(PROTOCOLS)}, not {name!r}")
+    return vary(scene_config(), name, {}) if name else scene_config()
 
 
 def by_data(without: str) -> Callable[[bool], str]:

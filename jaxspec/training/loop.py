@@ -155,8 +155,13 @@ def _probe(model: TrainedModel, state: TrainState) -> TrainState:
 
 def _validate(model: TrainedModel, scenes: Sequence[Scene]) -> float:
     """Return the mean MRAE without true values near zero. Each process scores some scenes."""
+    metadata = model.metadata
+    # Those who choose on the test scenes do so by the score that they publish.
+    border = metadata.config["scoring"]["border"] if metadata.chosen_on_test else 0
     mine = scenes[jax.process_index() :: jax.process_count()]
-    return processes.total(sum(validation_errors(model, mine)) / len(scenes))
+    return processes.total(
+        sum(validation_errors(model, mine, Scoring(border=border))) / len(scenes)
+    )
 
 
 class _Losses:

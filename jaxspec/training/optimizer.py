@@ -1,5 +1,6 @@
 """The optimizer and its schedule, from ``config.optimizer``."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import optax
 from jaxspec.errors import InputError
 from jaxspec.registry import OPTIMIZERS, Part
 
-SCHEDULES = ("polynomial", "cosine")
+SCHEDULES = ("polynomial", "cosine", "halving")
 
 
 def register_optimizer(name: str) -> Callable[[Part], Part]:
@@ -39,6 +40,14 @@ def _adam(schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_dec
     return optax.adamw(schedule, b1, b2, eps, weight_decay=weight_decay)
 
 
+@register_optimizer("adam_l2")
+def _adam_l2(
+    schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_decay: float
+) -> Any:
+    """Return Adam with the weight decay in the gradient, as PyTorch's has it."""
+    return optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(schedule, b1, b2, eps))
+
+
 @register_optimizer("muon")
 def _muon(schedule: optax.Schedule, b1: float, b2: float, eps: float, weight_decay: float) -> Any:
     """Return Muon for the convolution kernels, with Adam for the other weights."""
@@ -61,6 +70,9 @@ def build_schedule(settings: Mapping[str, Any], steps: int) -> optax.Schedule:
     final, length = settings["final_rate"], steps - warmup
     if settings["schedule"] == "cosine":
         decay = optax.cosine_decay_schedule(rate, length, final / rate)
+    elif settings["schedule"] == "halving":
+        stages = 1 + round(math.log2(rate / final))
+        decay = optax.exponential_decay(rate, math.ceil(length / stages), 0.5, staircase=True)
     else:
         decay = optax.polynomial_schedule(rate, final, settings["decay_power"], length)
     if not warmup:

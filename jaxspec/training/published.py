@@ -2,10 +2,13 @@
 
 from ml_collections import ConfigDict
 
+from jaxspec.errors import InputError
 from jaxspec.training.defaults import Changes, vary
 
 DRNDA_RECIPE = "drnda_recipe"
 """The variant that trains a network as the DRN-DA paper does, which is `network_config`'s way."""
+
+_SHORT_RECIPES = {"small", "long"}
 
 
 def zoo_recipe(learning_rate: float) -> Changes:
@@ -27,11 +30,13 @@ def vary_published(
 ) -> ConfigDict:
     """Do as `vary`, with the authors' recipe ``paper`` unless ``variant`` names another."""
     others = {DRNDA_RECIPE: {}, **others}
-    names = variant.split("+")
-    if others.keys().isdisjoint(names):
+    recipes = [name for name in variant.split("+") if name in others]
+    if len(recipes) > 1 and not set(recipes) <= _SHORT_RECIPES:
+        raise InputError(f"{recipes[0]} and {recipes[1]} are two recipes; choose one")
+    if not recipes:
         config.update_from_flattened_dict(paper)
     vary(config, variant, {"paper": {}, **others})
-    if config.data.challenge and (others.keys() - {"zoo"}).isdisjoint(names):
+    if config.data.challenge and recipes in ([], ["zoo"]):
         # The authors' MRAE has no floor, which is safe only on the data that they used.
         config.loss_floor = 0.0
     return config

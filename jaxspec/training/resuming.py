@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxspec.datasets.input_scaling import HALF_STEP
 from jaxspec.errors import InputError
 from jaxspec.models import store
 from jaxspec.models.restoring import restore
@@ -14,6 +15,7 @@ from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints
 from jaxspec.runs.records import flatten
 from jaxspec.runs.workdir import START_AGAIN
+from jaxspec.training.published import DRNDA_RECIPE
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,8 @@ def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMet
     saved = store.read_run_metadata(workdir)
     if saved is None:
         return wanted
+    if saved.imported:
+        raise InputError(f"{workdir} was imported; give it as --init, with another --workdir")
     stored = checkpoints.Checkpoints(workdir)
     reached = max(stored.sound_steps(), default=None)
     if not reached:
@@ -34,6 +38,11 @@ def continued(model: TrainedModel, wanted: RunMetadata, workdir: Path) -> RunMet
         raise InputError(
             f"{workdir} holds a run that started from {start}; omit --init to resume it, or "
             f"{START_AGAIN}"
+        )
+    if saved.config["input_scaling"] == HALF_STEP != wanted.config["input_scaling"]:
+        raise InputError(
+            f"{workdir} holds a run with other settings: input_scaling was {HALF_STEP}; if it is a "
+            f"paper run of jaxspec 0.1.0, resume it as the variant {DRNDA_RECIPE}; or {START_AGAIN}"
         )
     if wanted.steps < saved.steps:
         raise InputError(

@@ -1,35 +1,27 @@
-"""The report of training runs."""
+"""Which runs and saved cubes a report compares, and on which scenes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from jaxspec.datasets.layout import Data
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.evaluation.runs import Group, comparison, group_runs, run_of
-from jaxspec.evaluation.scenes import Scoring, score_scenes
+from jaxspec.evaluation.runs import missing_folds, pool_folds, runs_of, workdir_of
+from jaxspec.evaluation.saved_cubes import SavedCubes
+from jaxspec.evaluation.scenes import Scoring, saved_scoring
 from jaxspec.models.base import Model
-from jaxspec.models.ensemble import Ensemble, mismatch
-from jaxspec.models.store import UnsavedError, load_model
+from jaxspec.models.ensemble import mismatch
+from jaxspec.models.store import UnsavedError, load_members, workdirs_below
 from jaxspec.models.trained import TrainedModel
 from jaxspec.report import runs as pages
-from jaxspec.spectra.containers import Cube
+from jaxspec.runs.records import METADATA
 from jaxspec.training.config import FREE_KEYS
-from jaxspec.training.metric_writer import read_metrics
+from jaxspec.training.defaults import protocol_config
+from jaxspec.workflows.compare_task import Task, compare_task
 from jaxspec.workflows.scene_data import Settings, held_out_scenes
-
-_Runs = list[TrainedModel]
-
-
-class _Test(NamedTuple):
-    runs: _Runs
-    scenes: list[Scene]
-    seen: list[str]
+from jaxspec.workflows.score import predicted_scenes
 
 
 def compare(
@@ -48,6 +40,9 @@ def compare(
     tile: int | None = None,
     dataset: str | None = None,
     variable: str | None = None,
+    clip: float | None = None,
+    rmse_scale: float | None = None,
+    protocol: str | None = None,
 ) -> list[pages.Section]:
     """Return a section for each task among some runs: each kind of RGB and set of bands.
 
@@ -55,94 +50,144 @@ def compare(
     error maps, by default the first, and ``points`` are the columns and rows of its spectra. The
     rest is as for `jaxspec.workflows.evaluate.evaluate`.
     """
-    runs, skipped = _load(workdirs)
+    models, saved, notices = _load(workdirs)
     stated = {"white": white, "wavelengths": wavelengths, "track": track, "name": dataset}
     stated["variable"] = variable
     choices: list[Any] = [data]
     if isinstance(data, list | tuple) and all(isinstance(one, str | Path) for one in data):
         choices = list(data) or [None]
-    tests = [
+    tasks = [
         _find_test(part, choices, stated, cache, allow_seen)
-        for task in _by_task(runs)
-        for part in (_by_test_scenes(task) if len(choices) > 1 else [task])
+        for alike in _by_task(models)
+        for part in (_by_test_scenes(alike) if len(choices) > 1 else [alike])
     ]
+    if not tasks:
+        if len(choices) > 1:
+            raise InputError("to compare saved cubes alone, give one --data")
+        given = {key: value for key, value in stated.items() if value is not None}
+        settings = protocol_config(protocol).data.to_dict() | given
+        scenes, remarks = predicted_scenes(saved, choices[0], settings, cache)
+        tasks, notices = [Task([], [], scenes, [])], notices + remarks
+    for cubes in saved:
+        # Saved cubes do not say which images they came from, so they join each task that they can.
+        complete = [task for task in tasks if len(cubes.match(task.scenes)) == len(task.scenes)]
+        for task in complete or tasks[:1]:
+            task.saved.append(cubes)
+    chosen = {"peak": peak, "flip": flip, "border": border, "tile": tile}
+    chosen |= {"clip": clip, "rmse_scale": rmse_scale}
     sections = []
-    for test, shown in zip(tests, _choose(tests, scene, points), strict=True):
-        scoring = Scoring.of(test.runs[0], peak, flip, border, tile)
-        sections.append(_section(test, scoring, shown, points))
-    sections[0].notices.extend(skipped)
+    for task, shown in zip(tasks, _choose(tasks, scene, points), strict=True):
+        usual = protocol_config(protocol).scoring.to_dict()
+        if task.models and not protocol:
+            usual = saved_scoring(task.models)
+        sections.append(compare_task(task, Scoring.of(usual, **chosen), shown, points))
+    sections[0].notices.extend(notices)
     return sections
 
 
-def _load(workdirs: Sequence[Path | Model]) -> tuple[_Runs, list[str]]:
-    """Open the runs, and name those that have only just begun, as in a sweep."""
-    runs: _Runs = []
-    skipped = []
-    for workdir in workdirs:
+def _load(given: Sequence[Path | Model]) -> tuple[list[Model], list[SavedCubes], list[str]]:
+    """Open the runs and the saved cubes, and name what has only just begun, as in a sweep."""
+    runs: list[Model] = []
+    saved, unsaved = [], []
+    for one in (found for folder in given for found in _expanded(folder)):
         try:
-            model = load_model(workdir, "native")
-        except UnsavedError:
-            if not runs and workdir == workdirs[-1]:
-                raise
-            skipped.append(f"Left out: {workdir} has no checkpoint yet.")
-            continue
-        if not isinstance(model, TrainedModel):
+            if isinstance(one, Path) and (cubes := _saved_cubes(one)):
+                saved.append(cubes)
+            else:
+                runs += load_members(one)
+        except UnsavedError as error:
+            unsaved.append((one, error))
+    if not runs and not saved:
+        raise unsaved[-1][1]
+    for model in runs:
+        if not isinstance(model, TrainedModel) or not model.run:
             raise InputError(f"{model.name} is not from train; score it with evaluate")
-        if any(run_of(model).folder.samefile(run_of(other).folder) for other in runs):
-            raise InputError("a model is named twice")
-        runs.append(model)
-    return runs, skipped
+    folders = [runs_of(model)[0].folder for model in runs] + [cubes.path for cubes in saved]
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("a model is named twice")
+    notices = [f"Left out: {workdir} has no checkpoint yet." for workdir, _ in unsaved]
+    models = pool_folds(runs, FREE_KEYS)
+    # Without all its folds, a cross-validation cannot be scored on the scenes of the others.
+    if any(not missing_folds(model) for model in models):
+        notices += [
+            f"Left out: {workdir_of(model)} lacks fold {', '.join(missing_folds(model))}."
+            for model in models
+            if missing_folds(model)
+        ]
+        models = [model for model in models if not missing_folds(model)]
+    return models, saved, notices
 
 
-def _by_task(runs: _Runs) -> list[_Runs]:
-    """Divide runs, in the order given, into those that give the same from the same input."""
-    tasks: list[_Runs] = []
-    for run in runs:
+def _expanded(given: Path | Model) -> Sequence[Path | Model]:
+    return [given] if isinstance(given, Model) else workdirs_below(given) or [given]
+
+
+def _saved_cubes(folder: Path) -> SavedCubes | None:
+    """Return the cubes in a folder that is no model, if it has any."""
+    if not folder.is_dir() or (folder / METADATA).exists():
+        return None
+    try:
+        return SavedCubes(folder)
+    except InputError as error:
+        raise InputError(f"{folder} is not a model folder, and {error}") from None
+
+
+def _by_task(models: list[Model]) -> list[list[Model]]:
+    """Divide models, in the order given, into those that give the same from the same input."""
+    tasks: list[list[Model]] = []
+    for model in models:
         for task in tasks:
-            if not any(mismatch(run, other) for other in task):
-                task.append(run)
+            if not any(mismatch(model.members[0], other.members[0]) for other in task):
+                task.append(model)
                 break
         else:
-            tasks.append([run])
+            tasks.append([model])
     return tasks
 
 
-def _by_test_scenes(runs: _Runs) -> list[_Runs]:
-    parts: dict[frozenset[str], _Runs] = defaultdict(list)
-    for run in runs:
-        parts[frozenset(run.metadata.scenes["test"])].append(run)
-    return list(parts.values())
+def _by_test_scenes(models: list[Model]) -> list[list[Model]]:
+    parts: dict[frozenset[str], list[Model]] = defaultdict(list)
+    for model in models:
+        parts[_own_test(model)].append(model)
+    # An imported model has no test scenes of its own, and is scored beside the others.
+    free = parts.pop(frozenset(), []) if len(parts) > 1 else []
+    return [part + free for part in parts.values()]
+
+
+def _own_test(model: Model) -> frozenset[str]:
+    return frozenset(key for run in runs_of(model) for key in run.metadata.scenes["test"])
 
 
 def _find_test(
-    runs: _Runs,
+    models: list[Model],
     choices: Sequence[Data | None],
     stated: Settings,
     cache: str | Path | None,
     allow_seen: bool,
-) -> _Test:
-    """Take the data that holds the runs' own test scenes, or else the first that suits them."""
+) -> Task:
+    """Take the data that holds the models' own test scenes, or else the first that suits them."""
     suitable, refusals = [], []
+    own = frozenset().union(*map(_own_test, models))
     for data in choices:
         try:
-            test = _Test(runs, *held_out_scenes(runs, data, stated, cache, allow_seen))
+            task = Task(models, [], *held_out_scenes(models, data, stated, cache, allow_seen))
         except InputError as error:
             where = f" on {data}" if isinstance(data, str | Path) else ""
-            refusals.append(f"{runs[0].name}{where}: {error}")
+            refusals.append(f"{models[0].members[0].name}{where}: {error}")
             continue
-        if any(scene.cube_hash in runs[0].metadata.scenes["test"] for scene in test.scenes):
-            return test
-        suitable.append(test)
+        if any(scene.cube_hash in own for scene in task.scenes):
+            return task
+        suitable.append(task)
     if not suitable:
         refuse_all(refusals, "" if choices[0] is None else "; --data may be given several times")
     return suitable[0]
 
 
-def _choose(tests: Sequence[_Test], name: str | None, points: Sequence[pages.Point]) -> list[Scene]:
+def _choose(tasks: Sequence[Task], name: str | None, points: Sequence[pages.Point]) -> list[Scene]:
     """Return each task's scene of this name, or else its first."""
-    shown = [next((s for s in test.scenes if s.name == name), test.scenes[0]) for test in tests]
+    shown = [next((s for s in task.scenes if s.name == name), task.scenes[0]) for task in tasks]
     if name not in (None, *(scene.name for scene in shown)):
-        names = ", ".join(scene.name for scene in tests[0].scenes[:8])
+        names = ", ".join(scene.name for scene in tasks[0].scenes[:8])
         raise InputError(f"no scored scene is called {name}; --scene takes one such as {names}")
     for scene in shown:
         height, width = scene.size
@@ -150,51 +195,3 @@ def _choose(tests: Sequence[_Test], name: str | None, points: Sequence[pages.Poi
             if not (0 <= x < width and 0 <= y < height):
                 raise InputError(f"--point {x},{y} is outside {scene.name}, of {width}x{height}")
     return shown
-
-
-def _section(
-    test: _Test, scoring: Scoring, shown: Scene, points: Sequence[pages.Point]
-) -> pages.Section:
-    runs, scenes, seen = test
-    groups = group_runs(runs, FREE_KEYS)
-    scored = {group.name: _with_ensemble(group) for group in groups}
-    every = iter(score_scenes([one for some in scored.values() for one in some], scenes, scoring))
-    scores = {name: list(islice(every, len(models))) for name, models in scored.items()}
-    table = comparison(groups, scores, shown.size)
-
-    image, truth = shown.open()
-    curves, cubes = {}, {}
-    for group in groups:
-        curves[group.name] = [read_metrics(run_of(model).folder) for model in group.models]
-        spectra = np.asarray(scoring.predict(group.models[0], image).spectra)
-        cubes[group.name] = Cube(spectra, truth.wavelengths)
-    points = points or pages.typical_points(truth)
-    figures = pages.draw_figures(curves, image, truth, cubes, points, shown.synthetic)
-
-    notices = [
-        f"{scoring.describe(runs, scenes)}.",
-        f"PSNR in dB with a peak of {scoring.peak:g}; SAM in degrees. Multiply-adds are of "
-        f"convolutions and matrix products, for one pass over {shown.size[1]}x{shown.size[0]} "
-        "pixels.",
-        *_cautions(runs, shown.synthetic),
-    ]
-    if seen:
-        notices.append(f"Not a fair test: a model has seen {len(seen)} of these scenes.")
-    return pages.Section(runs[0].metadata.task, table, notices, figures, shown.name)
-
-
-def _with_ensemble(group: Group) -> list[Model]:
-    return [*group.models, Ensemble(group.models)] if group.models[1:] else [*group.models]
-
-
-def _cautions(runs: _Runs, synthetic_test: bool) -> list[str]:
-    notices = []
-    for model in runs:
-        metadata, latest = model.metadata, run_of(model).latest
-        if latest < metadata.steps:
-            notices.append(f"Unfinished: {model.name} is at step {latest} of {metadata.steps}.")
-        if metadata.synthetic and not synthetic_test:
-            notices.append(f"{model.name} learned from synthetic scenes only.")
-        if metadata.init:
-            notices.append(f"{model.name} was fine-tuned from {metadata.init['name']}.")
-    return notices

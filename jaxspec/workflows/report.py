@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,13 +11,22 @@ from jaxspec.errors import InputError
 from jaxspec.models.base import Model
 from jaxspec.models.store import holds_grid
 from jaxspec.report import study as pages
+from jaxspec.report.columns import align
+from jaxspec.report.tables import as_csv, as_latex, plain_rows
 from jaxspec.runs.atomic import atomic_path, check_replaceable
-from jaxspec.runs.workdir import REPORT
+from jaxspec.runs.workdir import REPORT, TABLES_ENDING
 from jaxspec.study.findings import analyse
 from jaxspec.study.loading import Study, load_study
 
-_Contents = tuple[dict[str, pd.DataFrame], list[str], dict[str, str], str]
-"""The tables, the notices, each figure's SVG, and the page."""
+
+class _Contents(NamedTuple):
+    tables: dict[str, pd.DataFrame]
+    notices: list[str]
+    figures: dict[str, str]
+    """Each one's SVG."""
+    page: str
+    latex: dict[str, str]
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,10 @@ class Report:
     tables: dict[str, pd.DataFrame]
     notices: list[str]
     """What a reader must know: that shards are missing, say, or that readings are simulated."""
+    tables_folder: Path
+    """Holds each table as CSV, and as LaTeX those that a paper would print."""
+    text: str
+    """For training runs, the comparison as it is printed."""
 
 
 def report(
@@ -40,21 +53,23 @@ def report(
     """Analyse whatever a grid has finished, or compare training runs.
 
     Args:
-        workdirs: A grid's workdir, those of its shards, or those of any runs of ``train``, which
-            may also be given as their `Model`s.
+        workdirs: A grid's workdir, those of its shards, or those of any runs of ``train`` or
+            ``import``, which may also be given as their `Model`s. A sweep's folder stands for its
+            runs, and a folder of cubes is scored as by `score`.
         out: The page; by default ``report.html`` in the first workdir, which is always renewed.
+            The tables of ``NAME.html`` go into the folder ``NAME-tables``.
         figures: A folder for each figure as SVG.
-        overwrite: Replace ``out`` and the figures.
+        overwrite: Replace ``out``, its tables and the figures.
         options: For training runs, ``data`` and the other options of `evaluate`. Also ``scene``,
             the one for the error maps, and ``points``, the ``(x, y)`` of its spectra.
 
     Returns:
-        The ``page``, its ``tables`` as DataFrames, and its ``notices``.
+        The ``page``, its ``tables`` as DataFrames, their ``tables_folder``, and its ``notices``.
 
     Example:
         >>> _ = api.train(api.load_config("configs/polynomial.py", {"batch_size": 2000}), "run")
         >>> list(api.report("run").tables["models"].index)
-        ['run']
+        ['polynomial', 'affine baseline']
     """
     listed = [workdirs] if isinstance(workdirs, str | Path | Model) else workdirs
     given = [one if isinstance(one, Model) else Path(one) for one in listed]
@@ -64,51 +79,73 @@ def report(
         raise InputError(f"--out must end in .html, but is {page}")
     check_replaceable(page, overwrite or not out)
     if not holds_grid(folders[0]):
-        tables, notices, drawn, html = _of_runs(given, **options)
+        contents = _of_runs(given, **options)
     elif options:
         raise InputError(f"{min(options)} goes only with the workdirs of train, not with a grid")
     else:
-        tables, notices, drawn, html = _of_a_grid(folders)
-    texts = {Path(figures, f"{name}.svg"): svg for name, svg in drawn.items()} if figures else {}
+        contents = _of_a_grid(folders)
+    beside = page.with_name(page.stem + TABLES_ENDING)
+    tables = {beside / f"{name}.csv": as_csv(table) for name, table in contents.tables.items()}
+    tables |= {beside / f"{name}.tex": latex for name, latex in contents.latex.items()}
+    drawn = {Path(figures or "", f"{name}.svg"): svg for name, svg in contents.figures.items()}
+    texts = tables | (drawn if figures else {})
     for path in texts:
-        check_replaceable(path, overwrite)
-    texts[page] = html
+        check_replaceable(path, overwrite or (path in tables and not out))
+    texts[page] = contents.page
     for path, text in texts.items():
         with atomic_path(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
-    return Report(page, tables, notices)
+    return Report(page, contents.tables, contents.notices, beside, contents.text)
 
 
 def _folder(workdir: Path | Model) -> Path:
     if isinstance(workdir, Path):
         return workdir
-    if workdir.run is None:
+    run = workdir.members[0].run
+    if run is None:
         raise InputError(f"{workdir.name} is not from train; score it with evaluate")
-    return workdir.run.folder
+    return run.folder.parent if run.metadata.fold else run.folder
 
 
 def _of_runs(runs: Sequence[Path | Model], **options: Any) -> _Contents:
     # Flax takes a second to import, which a grid need not wait for.
+    from jaxspec.report.run_table import latex_table, table_rows
     from jaxspec.report.runs import build_page
     from jaxspec.workflows.compare import compare
 
     sections = compare(runs, **options)
     notices: list[str] = []
     drawn: dict[str, str] = {}
+    latex, blocks = [], []
     for number, section in enumerate(sections, 1):
         start, end = (f"Task {number}: ", f"-{number}") if len(sections) > 1 else ("", "")
-        notices += [start + notice for notice in (f"{section.task}.", *section.notices)]
+        own = [f"{section.task}.", *section.notices]
+        notices += [start + notice for notice in own]
         drawn |= {name + end: svg for name, svg in section.figures.items()}
-    table = pd.concat(one.table.assign(task=number) for number, one in enumerate(sections, 1))
-    return {"models": table}, notices, drawn, build_page(sections)
+        latex.append(latex_table(section.tables["models"], section.scoring, own))
+        blocks += [f"Task {number}"] if len(sections) > 1 else []
+        blocks.append(align(table_rows(section.tables["models"], section.scoring)))
+    tables = {
+        name: pd.concat(
+            one.tables[name].assign(task=number) for number, one in enumerate(sections, 1)
+        )
+        for name in sections[0].tables
+    }
+    page = build_page(sections)
+    return _Contents(tables, notices, drawn, page, {"models": "\n".join(latex)}, "\n".join(blocks))
 
 
 def _of_a_grid(paths: Sequence[Path]) -> _Contents:
     study = load_study(paths)
     tables, notices = analyse(study), _notices(study)
     drawn = pages.draw_figures(tables, study.results, study.config["analysis"]["criterion"])
-    html = pages.build_page(tables, drawn, study.results, study.config, notices)
-    return tables, notices, {f"figure-{number}": svg for number, svg in drawn.items()}, html
+    page = pages.build_page(tables, drawn, study.results, study.config, notices)
+    figures = {f"figure-{number}": svg for number, svg in drawn.items()}
+    latex = {
+        name: as_latex(plain_rows(tables[name]), " ".join([f"{name.capitalize()}.", *notices]))
+        for name in ("verdicts", "chosen")
+    }
+    return _Contents(tables, notices, figures, page, latex)
 
 
 def _notices(study: Study) -> list[str]:

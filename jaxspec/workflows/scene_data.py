@@ -7,16 +7,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jaxspec.datasets import layout
+from jaxspec.datasets import division, layout
 from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.challenges import track_setting
 from jaxspec.datasets.checks import check_splits
 from jaxspec.datasets.layout import SYNTHETIC, Data
-from jaxspec.datasets.scenes import Scene, is_copy, resembles_any
+from jaxspec.datasets.scenes import Scene
 from jaxspec.datasets.simulated import build_simulator
 from jaxspec.datasets.sources import Source
 from jaxspec.errors import InputError
+from jaxspec.evaluation.runs import runs_of
 from jaxspec.evaluation.scenes import NEAR_ZERO, count_near_zero
+from jaxspec.evaluation.seen import has_seen, is_unseen
 from jaxspec.models.base import Model
 from jaxspec.models.runs import RunMetadata
 from jaxspec.registry import DATASETS
@@ -36,7 +38,7 @@ def training_splits(
 ) -> dict[str, list[Scene]]:
     """Return the three checked splits of some data, or else of the built-in scenes."""
     simulator = partial(build_simulator, settings["rgb"])
-    divided = layout.divide(data, settings)
+    divided = division.divide(data, settings, scene_config().data.to_dict())
     sources = [source for split in divided.values() for source in split]
     scenes = iter(cached_scenes(sources, settings, simulator, cache))
     splits = {split: list(islice(scenes, len(listed))) for split, listed in divided.items()}
@@ -47,7 +49,8 @@ def training_splits(
             f"the scenes have images of their own, so config.data.rgb.{changed[0]} would do "
             "nothing; pass --config.data.simulate=True too"
         )
-    if near_zero := sum(count_near_zero(scene.open()[1].values) for scene in splits["valid"]):
+    validated = splits["valid"] or splits["test"]
+    if near_zero := sum(count_near_zero(scene.open()[1].values) for scene in validated):
         logger.info(
             "the validation MRAE leaves out %s true values under %s of their scene's mean",
             f"{near_zero:,}",
@@ -67,11 +70,19 @@ def held_out_scenes(
 
     ``stated`` holds keys of ``config.data`` for these files, with None for as in training.
     """
-    runs = [model.run.metadata for model in models if model.run]
-    scenes = _test_scenes(runs[0] if runs else None, data, stated, cache)
+    members = [member for model in models for member in model.members]
+    # An imported model has no scenes of its own, so any other leads.
+    members.sort(key=lambda one: not one.run or bool(one.run.metadata.imported))
+    runs = [member.run.metadata for member in members if member.run]
+    leader = next(model for model in models if members[0] in model.members)
+    scenes = _test_scenes(leader, runs[0] if runs else None, data, stated, cache)
     for scene in scenes:
-        _check_fit(models[0], scene, simulated=bool(runs) and runs[0].encoding == SIMULATED)
-    seen = sorted({scene.name for scene in scenes for run in runs if has_seen(run, scene)})
+        _check_fit(
+            models[0].members[0], scene, simulated=bool(runs) and runs[0].encoding == SIMULATED
+        )
+    seen = sorted(
+        {scene.name for scene in scenes for model in models if not is_unseen(model, scene)}
+    )
     if len(seen) >= len({scene.name for scene in scenes}) and not allow_seen:
         raise InputError(
             f"there is no test scene: a model trained or validated on all, such as {seen[0]}; give "
@@ -80,23 +91,11 @@ def held_out_scenes(
     if seen and not allow_seen:
         before = " or the one that it started from" if any(run.init for run in runs) else ""
         raise InputError(
-            f"{'a' if models[1:] else 'the'} model{before} trained or validated on {len(seen)} of "
+            f"{'a' if members[1:] else 'the'} model{before} trained or validated on {len(seen)} of "
             f"the {len(scenes)} scenes, such as {seen[0]}; give scenes that it has not seen, or "
             "pass --allow-seen"
         )
     return scenes, seen
-
-
-def has_seen(run: RunMetadata, scene: Scene) -> bool:
-    """Say whether a model trained or validated on a scene, which is known by its content."""
-    if any(is_copy(scene, *seen) for seen in run.fingerprints.items()):
-        return True
-    if run.init is None:
-        return False
-    # The models before it may have seen the scene at other bands.
-    own = run.scenes["train"] | run.scenes["valid"]
-    earlier = [thumbnail for key, thumbnail in run.thumbnails.items() if key not in own]
-    return scene.name in run.init["names"] or resembles_any(scene, earlier)
 
 
 def cached_scenes(
@@ -113,21 +112,39 @@ def cached_scenes(
 
 
 def _test_scenes(
-    run: RunMetadata | None, data: Data | None, stated: Settings, cache: str | Path | None
+    model: Model,
+    run: RunMetadata | None,
+    data: Data | None,
+    stated: Settings,
+    cache: str | Path | None,
 ) -> list[Scene]:
     """Return the test split, else the scenes that training set aside, else all."""
     settings = _reading_settings(run, data, stated)
     splits = layout.find_splits(data, settings)
-    sources = splits.get("test") or [source for split in splits.values() for source in split]
-    scenes = cached_scenes(sources, settings, partial(_own_camera, run), cache)
-    if splits.get("test") or run is None:
-        return scenes
-    if any(scene.cube_hash in run.scenes["test"] for scene in scenes):
-        return [scene for scene in scenes if not has_seen(run, scene)] or scenes
-    return scenes
+    every = [source for split in splits.values() for source in split]
+    load = partial(
+        cached_scenes, settings=settings, simulator=partial(_own_camera, run), cache=cache
+    )
+    # Folds take the place of the splits of the data that they were drawn from.
+    if run and (run.fold or not splits.get("test")):
+        scenes = load(every)
+        if any(scene.cube_hash in run.scenes["test"] for scene in scenes):
+            return _set_aside(model, run, scenes) or scenes
+        if not splits.get("test"):
+            return scenes
+    return load(splits.get("test") or every)
+
+
+def _set_aside(model: Model, run: RunMetadata, scenes: list[Scene]) -> list[Scene]:
+    """Leave out the scenes that a run learned from, or that none of a model's folds holds out."""
+    if not run.fold:
+        return [scene for scene in scenes if not has_seen(run, scene)]
+    held_out = {key for fold in runs_of(model) for key in fold.metadata.scenes["test"]}
+    return [scene for scene in scenes if scene.cube_hash in held_out or is_unseen(model, scene)]
 
 
 def _reading_settings(run: RunMetadata | None, data: Data | None, stated: Settings) -> Settings:
+    """Return a run's ``config.data``, or the default, as it applies to these files."""
     stated = {key: value for key, value in stated.items() if value is not None}
     if not isinstance(stated.get("wavelengths", ()), tuple):
         raise InputError("for scenes, wavelengths is (first, last, step), as in a config")

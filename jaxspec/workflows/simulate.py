@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Shaped
 
 from jaxspec.datasets import challenges, folders
 from jaxspec.datasets.scenes import content_hash
@@ -33,7 +33,7 @@ from jaxspec.spectra.containers import (
     check_unit_range,
     wavelength_range,
 )
-from jaxspec.spectra.recipes import CLEAN, RECIPES, Simulator
+from jaxspec.spectra.recipes import CLEAN, FLOAT, RECIPES, Simulator
 from jaxspec.training.defaults import scene_config
 
 _JPEG = (".jpg", ".jpeg")
@@ -44,7 +44,7 @@ class Simulation:
     """How to photograph spectra; see docs/scenes.md.
 
     Attributes:
-        recipe: ``ntire2020_clean``, ``ntire2020_real_world`` or ``ntire2022``.
+        recipe: ``ntire2020_clean``, ``ntire2020_real_world``, ``ntire2022`` or ``float``.
         camera: A built-in camera's name, a file of sensitivities, or several joined by ``+``. By
             default it is the recipe's own.
         illuminant: A CIE illuminant's name or a lamp's file, by which reflectances are lit.
@@ -80,7 +80,7 @@ class Simulation:
 
 def simulate(
     source: Cube | Spectra, simulation: Simulation | None = None
-) -> UInt8[np.ndarray, "... channels"]:
+) -> Shaped[np.ndarray, "... channels"]:
     """Photograph a cube or some spectra, in memory.
 
     Args:
@@ -88,7 +88,8 @@ def simulate(
         simulation: How to photograph them; by default as NTIRE 2020's Clean track did.
 
     Returns:
-        Linear bytes, with no gamma: height x width x channels, or samples x channels.
+        Linear bytes, with no gamma: height x width x channels, or samples x channels. The recipe
+        ``float`` gives float32, where white is 1.
 
     Example:
         >>> grey = api.Cube(np.full((4, 6, 31), 0.5), api.wavelength_range(400, 700, 10))
@@ -137,7 +138,8 @@ def simulate_table(
     """
     check_out(Path(out), Path(table), overwrite, WITH_READINGS)
     spectra = read_table(Path(table), white, condition).spectra
-    readings = {UNNAMED_CAMERA: simulate(spectra, simulation).astype(float)}
+    values = simulate(spectra, simulation)
+    readings = {UNNAMED_CAMERA: values.astype(float) * (255 / images.full_scale(values))}
     channels = {UNNAMED_CAMERA: simulation.channels()}
     pairs = Pairs(spectra, readings, simulated=True, channels=channels)
     write_pairs(Path(out), pairs)
@@ -158,7 +160,8 @@ def simulate_pictures(
     Args:
         cubes: Cube files, or folders that are searched for them.
         out: A folder, or for one cube an image's file. In a folder the images are JPEG if the
-            recipe compresses them, TIFF if their channels are not R, G and B, and otherwise PNG.
+            recipe compresses them, TIFF if they are floats or their channels are not R, G and B,
+            and otherwise PNG.
         simulation: How to photograph the cubes.
         white: The stored value that stands for 1; by default 1, or an integer type's largest.
         wavelengths: The bands, in nm, of cubes that state none; by default 400-700 by 10.
@@ -178,12 +181,15 @@ def simulate_pictures(
         simulation.jpeg if simulation.jpeg is not None else RECIPES[simulation.recipe].quality
     )
     channels = simulation.channels()
-    lossless = ".png" if channels == RGB else ".tif"
+    are_floats = simulation.recipe == FLOAT and not compressed
+    lossless = ".png" if channels == RGB and not are_floats else ".tif"
     found = [scene for path in inputs for scene in _scenes_in(path, variable)]
     targets = _name_images(found, out, ".jpg" if compressed else lossless)
     if out.suffix.lower() in _JPEG and not compressed:
         raise InputError(f"{out} would be compressed; give --jpeg QUALITY, or write a {lossless}")
     for target in targets:
+        if are_floats and target.suffix.lower() not in images.TIFF_SUFFIXES:
+            raise InputError(f"{target} cannot hold floats; write a .tif")
         # They may be the scenes' real photographs, and the user never typed their names.
         if target.exists() and any(
             target.resolve().is_relative_to(one.resolve()) for one in inputs
@@ -209,8 +215,10 @@ def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | Non
 def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
     if target.suffix.lower() in _JPEG:
         # Compressed once only, by the recipe itself.
-        plain = simulate(cube, replace(simulation, jpeg=0))
-        content = simulation.simulator(cube.wavelengths).compress(plain)
+        check_unit_range(cube.values, "the spectra")
+        simulator = simulation.simulator(cube.wavelengths)
+        rng = noise_source(content_hash(cube.values), simulation.seed)
+        content = simulator.compress(simulator.uncompressed(cube.values, rng))
     else:
         pixels = simulate(cube, simulation)
         content = images.encode_image(pixels, target.suffix, simulation.channels())

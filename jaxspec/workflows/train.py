@@ -2,19 +2,24 @@
 
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from jaxspec.datasets import layout
 from jaxspec.datasets.augmentation import Augmentation
+from jaxspec.datasets.folds import fold_names
 from jaxspec.datasets.layout import Data
 from jaxspec.datasets.patches import PatchSampler, sample_pixels
 from jaxspec.datasets.scenes import Scene, content_hash
 from jaxspec.datasets.simulated import build_simulator, fit_simulator
 from jaxspec.errors import InputError
+from jaxspec.evaluation.scenes import Scoring
+from jaxspec.evaluation.seen import has_seen
 from jaxspec.io.cameras import load_camera
 from jaxspec.models import store
 from jaxspec.models.base import Model
@@ -24,7 +29,7 @@ from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints, part_settings, processes
 from jaxspec.runs.records import METADATA
-from jaxspec.runs.workdir import REPORT, claim_workdir
+from jaxspec.runs.workdir import REPORT, REPORT_TABLES, claim_workdir
 from jaxspec.spectra.containers import RGB, Spectra, describe_bands, same_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
 from jaxspec.training import metric_writer
@@ -34,12 +39,19 @@ from jaxspec.training.learners import build_learner
 from jaxspec.training.loop import train_model
 from jaxspec.training.preflight import try_parts
 from jaxspec.training.resuming import added_keys, continued
-from jaxspec.workflows.scene_data import has_seen, training_splits
+from jaxspec.workflows.scene_data import training_splits
 
 _BASELINE_PIXELS = 200_000
 # For a run whose own loss has none. Least squares cannot do without.
 _BASELINE_FLOOR = 1e-3
-_OUTPUTS = (checkpoints.FOLDER, METADATA, REPORT, metric_writer.LINES, metric_writer.EVENTS)
+_OUTPUTS = (
+    checkpoints.FOLDER,
+    METADATA,
+    REPORT,
+    REPORT_TABLES,
+    metric_writer.LINES,
+    metric_writer.EVENTS,
+)
 
 _Splits = dict[str, list[Scene]]
 
@@ -56,6 +68,8 @@ class Trained:
     """How many scenes were kept for `jaxspec.workflows.evaluate.evaluate`."""
     synthetic: bool
     """Whether the scenes were made up."""
+    folds: dict[str, "Trained"] = field(default_factory=dict)
+    """A cross-validation's runs. The fields above are then their latest step, mean and sum."""
 
 
 def train(
@@ -70,7 +84,8 @@ def train(
 
     Args:
         config: From `load_config` or `network_config`.
-        workdir: Receives the model's metadata, its checkpoints and its metrics.
+        workdir: Receives the model's metadata, its checkpoints and its metrics. With
+            ``config.data.folds``, it receives a workdir ``fold-NAME`` for each fold's run.
         data: A folder of scenes, or a list of `SceneArrays` or `Cube`s, or a mapping to such lists
             from ``train``, ``valid`` and ``test``. By default the built-in synthetic scenes.
         cache: Where decoded scenes are kept; by default in the user's cache folder.
@@ -79,7 +94,8 @@ def train(
             takes the place of the random one.
 
     Returns:
-        The ``best_step``, and its ``valid_mrae``. `load_model` opens the workdir.
+        The ``best_step``, and its ``valid_mrae``; also those of any ``folds``. `load_model`
+        opens the workdir.
 
     Example:
         >>> config = api.load_config("configs/polynomial.py", {"batch_size": 2000})
@@ -87,9 +103,54 @@ def train(
         True
     """
     config, workdir = checked_config(config), Path(workdir)
+    names = fold_names(config.data.to_dict()["folds"])
+    _check_workdir_fits(workdir, names)
+    if not names:
+        return _train_one(config, workdir, data, cache, overwrite, init)
+    data = layout.reusable(data)
+    folds = {}
+    for name in [config.data.fold] if config.data.fold else names:
+        logger.info("fold %s of %s is held out", name, ", ".join(names))
+        config.data.fold = name
+        # A cross-validation is fine-tuned fold by fold, so that each keeps its test unseen.
+        start = init
+        if isinstance(init, str | Path) and store.fold_workdirs(Path(init)):
+            start = store.fold_workdir(Path(init), name)
+        folder = store.fold_workdir(workdir, name)
+        folds[name] = _train_one(config, folder, data, cache, overwrite, start)
+    return Trained(
+        best_step=max(run.best_step for run in folds.values()),
+        valid_mrae=fmean(run.valid_mrae for run in folds.values()),
+        test_scenes=sum(run.test_scenes for run in folds.values()),
+        synthetic=all(run.synthetic for run in folds.values()),
+        folds=folds,
+    )
+
+
+def _check_workdir_fits(workdir: Path, folds: list[str]) -> None:
+    """Keep a single run, and the folds of another division, apart from these folds."""
+    if folds and (workdir / METADATA).exists():
+        raise InputError(f"{workdir} holds a model without folds; use another --workdir")
+    wanted = [store.fold_workdir(workdir, name) for name in folds]
+    if others := [folder for folder in store.fold_workdirs(workdir) if folder not in wanted]:
+        raise InputError(
+            f"{workdir} holds {others[0].name}, which is no fold of this config; use another "
+            "--workdir"
+        )
+
+
+def _train_one(
+    config: ConfigDict,
+    workdir: Path,
+    data: Data | None,
+    cache: str | Path | None,
+    overwrite: bool,
+    init: str | Path | Model | None,
+) -> Trained:
     source = None if init is None else _source(init, workdir)
     splits = training_splits(config.data.to_dict(), data, cache)
-    pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, config.data.seed)
+    validated = _validated(config, splits)
+    pixels = sample_pixels(splits["train"], _BASELINE_PIXELS, seed=0)
     camera = _camera(config, splits["train"][0], pixels)
     sampler = _sampler(config, splits["train"], camera)
     steps = config.steps or math.ceil(
@@ -104,7 +165,7 @@ def train(
         metadata = _started_from(metadata, source, splits)
     model.metadata = metadata if overwrite else continued(model, metadata, workdir)
     learner = build_learner(model)
-    try_parts(model, learner, sampler, splits["valid"])
+    try_parts(model, learner, sampler, validated)
     claim = claim_workdir(
         workdir,
         command="train",
@@ -118,8 +179,16 @@ def train(
         _announce(model, splits)
         if processes.is_leader():
             store.save_run_metadata(workdir, model.metadata)
-        best_step, valid_mrae = train_model(model, learner, sampler, splits["valid"], workdir)
+        best_step, valid_mrae = train_model(model, learner, sampler, validated, workdir)
     return Trained(best_step, valid_mrae, len(splits["test"]), metadata.synthetic)
+
+
+def _validated(config: ConfigDict, splits: _Splits) -> list[Scene]:
+    """Return the scenes that choose the checkpoint."""
+    if not config.data.validate_on_test:
+        return splits["valid"]
+    Scoring(border=config.scoring.border).check_sizes(splits["test"])
+    return splits["test"]
 
 
 def _source(init: str | Path | Model, workdir: Path) -> Source:
@@ -165,10 +234,18 @@ def _started_from(metadata: RunMetadata, source: Source, splits: _Splits) -> Run
     """Record where the weights came from, and every scene that shaped them."""
     before = source.metadata
     names = list((before.init or {}).get("names", []))
+    if before.chosen_on_test:
+        names += before.scenes["test"].values()
     if not same_bands(before.bands, metadata.bands):
         # Format 1 has no thumbnails, so at other bands its scenes are known only by name.
         scenes = before.scenes["train"] | before.scenes["valid"]
         names += [name for cube_hash, name in scenes.items() if cube_hash not in before.thumbnails]
+    if before.config["input_scaling"] != metadata.config["input_scaling"]:
+        logger.warning(
+            "%s learned from input scaled otherwise; to keep that, pass --config.input_scaling=%s",
+            source.name,
+            before.config["input_scaling"],
+        )
     metadata = replace(
         metadata,
         init={"name": Path(source.name).name, "hash": source.weights_hash(), "names": names},
@@ -201,14 +278,16 @@ def _sampler(config: ConfigDict, scenes: list[Scene], camera: Simulator | None) 
     if camera and any(config.augment.values()):
         augment = Augmentation.of(config.augment.to_dict(), camera, scenes[0].wavelengths)
     sizes = config.batch_size, config.patch_size
-    return PatchSampler(scenes, *sizes, config.seed, config.flips, augment, config.input_scaling)
+    return PatchSampler(
+        scenes, *sizes, config.seed, config.flips, augment, config.input_scaling, config.turns
+    )
 
 
 def _identity(config: ConfigDict, splits: _Splits) -> dict[str, str]:
     """Return a hash of each piece of data on which the weights depend."""
     scenes = {
         f"{split}/{scene.name}": f"{scene.cube_hash} {scene.rgb_hash}"
-        for split in ("train", "valid")
+        for split in ("train", "test" if config.data.validate_on_test else "valid")
         for scene in splits[split]
     }
     cameras = {name: content_hash(load_camera(name).values) for name in config.augment.cameras}
@@ -225,6 +304,8 @@ def _announce(model: TrainedModel, splits: _Splits) -> None:
     if metadata.encoding == SIMULATED:
         source = f"simulated ({metadata.config['data']['rgb']['recipe']})"
     logger.info("%s %s; %s; %s %s", counts, kind, describe_bands(metadata.bands), inputs, source)
+    if metadata.chosen_on_test:
+        logger.warning("the test scenes choose the checkpoint, so they are no fair test")
     size = sum(array.size for array in jax.tree.leaves(model.trees()["weights"]))
     device = jax.devices()[0].device_kind
     logger.info("%s parameters, %s steps, on %s", f"{size:,}", f"{metadata.steps:,}", device)

@@ -97,8 +97,9 @@ def test_a_kill_during_the_renames_leaves_what_opens_and_can_be_replaced(
     ("number", "status", "requeued"),
     [(signal.SIGINT, 130, False), (signal.SIGTERM, 143, False), (signal.SIGUSR1, 143, True)],
 )
+@pytest.mark.parametrize("command", ["train --workdir run", "sweep --over seed=0,1 --out runs"])
 def test_a_signal_in_the_last_step_ends_the_command(
-    number, status, requeued, run, scene_folder, monkeypatch
+    command, number, status, requeued, run, scene_folder, monkeypatch
 ):
     def validate(*arguments, real=loop._validate):
         signal.raise_signal(number)
@@ -109,24 +110,15 @@ def test_a_signal_in_the_last_step_ends_the_command(
     for name, value in {"JOB_ID": "9", "ARRAY_JOB_ID": "7", "ARRAY_TASK_ID": "2"}.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
     config = "--config", "configs/polynomial.py", *flags({"batch_size": "100"})
-    assert run("train", *config, "--data", scene_folder, "--workdir", "run")[0] == status
-    assert Checkpoints(Path("run")).best() is not None
+    assert run(*command.split(), *config, "--data", scene_folder)[0] == status
+    (saved,) = Path().rglob("model.json")
+    assert Checkpoints(saved.parent).best() is not None
     assert [path.read_text() for path in Path().glob("asked")] == ["requeue 7_2\n"] * requeued
 
 
 @pytest.mark.parametrize("script", ["train.sbatch", "grid.sbatch", "sweep.sh"])
 def test_slurm_is_asked_to_warn_of_the_time_limit(script):
     assert "USR1@" in (LAUNCH / script).read_text().partition("#SBATCH --signal=")[2].split()[0]
-
-
-def test_a_sweep_in_one_job_passes_the_warning_on_and_stops(run, monkeypatch):
-    script = (
-        "trap 'echo saved >> log; exit 143' USR1; sleep 0.2; kill -USR1 $PPID; sleep 5 >&- & wait"
-    )
-    fake_command("jaxspec", script, monkeypatch)
-    monkeypatch.setenv("SLURM_JOB_ID", "9")
-    assert subprocess.run([LAUNCH / "sweep.sh", "out", "0,1", "a.py"]).returncode == 143
-    assert Path("log").read_text() == "saved\n"
 
 
 def test_a_full_device_gets_one_line_and_a_small_command_reserves_none(run, monkeypatch):

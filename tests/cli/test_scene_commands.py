@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from tests.builders import WAVELENGTHS, flags, smooth_spectra, write_scenes, wri
 NARROW = {"channels": 4, "blocks": 1, "stages": 1, "levels": 1, "drbs": 0, "atoms": 20}
 NARROW |= {"multi_scale": False, "amb": False}
 MODELS = ["drnda", "hscnn_r", "hscnn_d", "pdfn", "awan", "hdran", "mstpp", "mlp"]
-MODELS += ["arad", "polynomial"]
+MODELS += ["arad", "polynomial", "hdnet"]  # Of the zoo, the one with BatchNorm.
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -110,33 +109,21 @@ def test_a_report_groups_seeds_and_adds_their_ensemble(run, trained, scene_folde
     network = shutil.copytree(trained, tmp_path / "network")
     written = report([*seeds, network], "page.html", "svg", data=scene_folder, points=[(17, 3)])
     table, expected = written.tables["models"], evaluate(seeds, scene_folder)
-    assert table.runs.to_dict() == {"<b>poly": 2, "<b>poly+": 2, "network": 1}
+    assert table.runs.to_dict() == {
+        "polynomial": 2,
+        "polynomial+": 2,
+        "drnda": 1,
+        "affine baseline": 1,
+    }
     alone = [scores.mean["mrae"] for scores in expected.members.values()]
     assert table.mrae.tolist()[:2] == pytest.approx([np.mean(alone), expected.model.mean["mrae"]])
     assert table.mrae_spread.iloc[0] == pytest.approx(np.std(alone, ddof=1))
     assert table.multiply_adds.iloc[0] == 14 * 18 * 20 * 7
     page = written.page.read_text()
-    assert "&lt;b&gt;poly+" in page
+    assert "&lt;b&gt;poly-seed1" in page
     assert "18x14 pixels" in page
     assert "x 17, y 3" in Path("svg/spectra.svg").read_text()
     assert "outside" in run("report", network, "--data", scene_folder, "--point", "3,17")[2]
-
-
-@pytest.mark.parametrize(("task", "expected"), [("", [0, 1, 2, 3]), ("2", [2])])
-def test_a_sweep_runs_each_pair_or_its_arrays_one(task, expected, tmp_path):
-    (fake := tmp_path / "jaxspec").write_text('#!/bin/sh\nprintf "%s|" "$@"; echo\n')
-    fake.chmod(0o755)
-    script = Path(__file__).parents[2] / "launch/sweep.sh"
-    words = "out", "0,5", "configs/a.py:small+ea", "b.py", "--", "--data", "my scenes"
-    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_ARRAY_TASK_ID": task}
-    output = subprocess.check_output([script, *words], env=environment, text=True)
-    lines = [
-        f"train|--config|{config}|--data|my scenes|"
-        f"--config.seed={seed}|--workdir=out/{name}-seed{seed}|"
-        for config, name in (("configs/a.py:small+ea", "a-small+ea"), ("b.py", "b"))
-        for seed in (0, 5)
-    ]
-    assert [line for line in output.splitlines() if "|" in line] == [lines[i] for i in expected]
 
 
 def test_a_report_scores_each_task_on_its_own_scenes(run, fitted, scene_folder, tmp_path):
@@ -147,8 +134,9 @@ def test_a_report_scores_each_task_on_its_own_scenes(run, fitted, scene_folder, 
     runs = {fitted: scene_folder, "nikon": scene_folder, "other": "wide"}
     written = report(list(runs), "page.html", "svg", data=["wide", scene_folder])
     expected = [evaluate(folder, data).model.mean["mrae"] for folder, data in runs.items()]
-    assert written.tables["models"].mrae.tolist() == pytest.approx(expected)
-    assert written.tables["models"].task.tolist() == [1, 2, 3]
+    table = written.tables["models"].drop("affine baseline")
+    assert table.mrae.tolist() == pytest.approx(expected)
+    assert table.task.tolist() == [1, 2, 3]
     assert written.page.read_text().count("<h2>From simulated RGB") == 3
     assert Path("svg/errors-3.svg").exists()
     assert "other on " in run("report", *runs, "--data", scene_folder)[2]
@@ -158,5 +146,5 @@ def test_a_report_pools_no_repeated_seed_and_skips_an_unsaved_run(fitted, scene_
     early, again = (shutil.copytree(fitted, tmp_path / name) for name in ("early", "again"))
     shutil.rmtree(early / "checkpoints")
     written = report([early, fitted, again], tmp_path / "page.html", data=scene_folder)
-    assert written.tables["models"].runs.tolist() == [1, 1]
+    assert written.tables["models"].runs.tolist()[:-1] == [1, 1]
     assert f"Left out: {early} has no checkpoint yet." in written.notices

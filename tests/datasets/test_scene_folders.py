@@ -10,6 +10,7 @@ from PIL import Image
 from jaxspec.datasets import folders, layout
 from jaxspec.datasets.cache import Preparation, load_scenes
 from jaxspec.datasets.checks import check_splits
+from jaxspec.datasets.division import divide
 from jaxspec.datasets.sources import SceneFiles
 from jaxspec.errors import InputError
 from jaxspec.spectra.recipes import PAIRED, SIMULATED
@@ -41,14 +42,14 @@ def load(folder, preparation=PREPARATION):
 def test_missing_splits_come_out_of_the_training_scenes(counts, expected, tmp_path):
     for seed, (name, count) in enumerate(counts.items()):
         write_scenes(tmp_path / name, count, seed)
-    splits = layout.divide(tmp_path, SETTINGS)
+    splits = divide(tmp_path, SETTINGS, SETTINGS)
     assert [len(splits[split]) for split in layout.SPLITS] == expected
     assert len({scene.cube for scenes in splits.values() for scene in scenes}) == sum(expected)
 
 
 def test_too_few_scenes(folder):
     with pytest.raises(InputError, match="too few"):
-        layout.divide(folder, SETTINGS)
+        divide(folder, SETTINGS, SETTINGS)
 
 
 def test_cave_as_downloaded(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from jaxspec import api
 from jaxspec.errors import InputError
-from jaxspec.evaluation.scenes import validation_errors
+from jaxspec.evaluation.scenes import Scoring, validation_errors
 from jaxspec.workflows.scene_data import training_splits
 from tests.builders import smooth_spectra
 
@@ -59,7 +59,7 @@ def test_values_near_zero_are_counted_and_cannot_swamp_validation(run, tiny, tmp
     image = np.floor(255 * scene.open()[0]).astype("u1")
     relative = np.abs(np.asarray(model.predict(image).spectra) - truth) / truth
     ordinary = relative[truth > 2 * tiny].mean()
-    assert validation_errors(model, [scene]) == [pytest.approx(ordinary, rel=1e-4)]
+    assert validation_errors(model, [scene], Scoring()) == [pytest.approx(ordinary, rel=1e-4)]
     assert f"best: step 1, validation MRAE {ordinary:.4f}" in said
     published = api.evaluate("run", "scenes/valid", allow_seen=True).model.mean["mrae"]
     assert published == pytest.approx(relative.mean(), rel=1e-4)

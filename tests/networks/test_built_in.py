@@ -56,7 +56,10 @@ def test_the_exported_networks_are_the_registered_ones():
 def test_the_defaults_are_the_papers(name):
     variant = "small" if name == "mlp" else "paper"
     config = load_config(f"configs/{name}.py:{variant}")
-    assert config.network.to_dict() == {"name": name, **defaults(name)}
+    # The constructors have the DRN-DA paper's HSCNN-D, and PyTorch's initialisation.
+    sizes = {key: x for key, x in config.network.items() if key not in ("name", "initialisation")}
+    expected = defaults(name) | ({"blocks": 58} if name == "hscnn_d" else {})
+    assert sizes == {key: x for key, x in expected.items() if key != "initialisation"}
     assert parameter_count(NETWORKS[name].value(3, 31, rngs=nnx.Rngs(0))) == COUNTS[name]
 
 
