@@ -3,14 +3,14 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.summary import scalar
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from jaxspec.runs.atomic import atomic_path
 
@@ -28,21 +28,24 @@ def open_metric_writer(workdir: Path, resumed_step: int, synthetic: bool) -> Ite
     with atomic_path(path) as temporary:
         temporary.write_text("".join(kept), encoding="utf-8")
 
-    def record(step: int, metrics: dict[str, float]) -> None:
-        print(json.dumps({"step": step, **metrics, "synthetic": synthetic}), file=file, flush=True)
-        for name, value in metrics.items():
-            summary = scalar(f"synthetic/{name}" if synthetic else name, value)
-            board.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+    def add_event(**fields: Any) -> None:
+        RecordWriter(board).write(Event(wall_time=time.time(), **fields).SerializeToString())
         board.flush()
 
-    (events := (workdir / EVENTS).resolve()).mkdir(exist_ok=True)
-    # SummaryWriter writes in a thread. On a full disk that dies, and training then waits for ever.
+    def record(step: int, metrics: dict[str, float]) -> None:
+        print(json.dumps({"step": step, **metrics, "synthetic": synthetic}), file=file, flush=True)
+        prefix = "synthetic/" if synthetic else ""
+        values = [Summary.Value(tag=prefix + name, simple_value=x) for name, x in metrics.items()]
+        add_event(step=step, summary=Summary(value=values))
+
+    (workdir / EVENTS).mkdir(exist_ok=True)
+    # TensorBoard's own writer has a thread. On a full disk that dies, and training waits for ever.
     with (
         path.open("a", encoding="utf-8") as file,
-        closing(EventsWriter(f"{events}/events")) as board,
+        (workdir / EVENTS / f"events.out.tfevents.{time.time():.6f}").open("wb") as board,
     ):
-        restart = SessionLog(status=SessionLog.START)
-        board.write_event(Event(wall_time=time.time(), step=resumed_step + 1, session_log=restart))
+        add_event(file_version="brain.Event:2")
+        add_event(step=resumed_step + 1, session_log=SessionLog(status=SessionLog.START))
         yield record
 
 
