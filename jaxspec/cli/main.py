@@ -30,6 +30,7 @@ class _AboveProgressBar(logging.Handler):
 _HANDLER = _AboveProgressBar()
 _NOISY = ("absl", "asyncio", "concurrent.futures")
 _LONG_COMMANDS = ("train", "sweep", "grid")
+_WITHOUT_JAX = ("convert", "render", "view")
 _DEVICE_IS_FULL = (
     "the device is out of memory; stop other programs on it, or lower --config.microbatch for "
     "train and --tile for an image"
@@ -99,10 +100,11 @@ def _run(args: Namespace) -> None:
     elif os.environ.get("SLURM_RESTART_COUNT", "0") != "0":
         # A requeued job repeats its command line, and must not discard its own work.
         args.overwrite = False
-    # Imported late, so that --help and a wrong flag are answered without loading JAX.
-    from jaxspec.runs.devices import tune_process
+    if args.command not in _WITHOUT_JAX:
+        # Imported late, so that --help and a wrong flag are answered without loading JAX.
+        from jaxspec.runs.devices import tune_process
 
-    tune_process()
+        tune_process()
     for name in args.imports:
         import_code(name)
     resolve_name(args.function)(args)
