@@ -29,6 +29,7 @@ _SMALL = {
 }
 _VARIANTS: dict[str, Changes] = {
     "paper": {},
+    "drnda_recipe": {},  # So that one name serves every network of the paper's tables.
     "small": _SMALL,
     "demo": {
         **_SMALL,

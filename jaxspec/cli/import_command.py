@@ -16,7 +16,10 @@ def import_checkpoint(args: Namespace) -> None:
     model = workflow.import_checkpoint(args.file, args.out, *options, args.overwrite)
     assert model.run is not None
     config, origin = model.run.metadata.config, model.run.metadata.imported or {}
-    print(f"{args.out}: {config['network']['name']}, as in {origin['source']}")
+    sizes = dict(config["network"])
+    name, _ = sizes.pop("name"), sizes.pop("initialisation", None)
+    listed = ", ".join(f"{key} {value}" for key, value in sizes.items())
+    print(f"{args.out}: {name} ({listed}), as in {origin['source']}")
     print(
         f"{parameter_count(model.network):,} parameters; {describe_bands(model.info.wavelengths)}; "
         f"input scaling {config['input_scaling']}"
@@ -24,6 +27,7 @@ def import_checkpoint(args: Namespace) -> None:
     usual = shipped_config(origin["config"])
     changes = {f"network.{key}": value for key, value in config["network"].items()}
     changes["input_scaling"] = config["input_scaling"]
-    command = ["jaxspec", "train", "--config", f"configs/{origin['config']}"]
+    spec = origin["config"] + (f"+{args.track}" if args.track else "")
+    command = ["jaxspec", "train", "--config", f"configs/{spec}"]
     command += [f"--config.{key}={x}" for key, x in changes.items() if usual[key] != x]
     print(f"to fine-tune it: {shlex.join([*command, '--init', str(args.out)])} --data DIR")

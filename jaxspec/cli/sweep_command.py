@@ -26,6 +26,8 @@ def sweep(args: Namespace) -> None:
     if args.dry_run or args.slurm is not None:
         has_data = args.data is not None
         runs = workflow.plan_sweep(args.configs, over, args.out, args.overrides, has_data)
+        if has_data:
+            workflow.check_division(runs, args.data)
         print(*(f"{number}  {args.out / run.name}" for number, run in enumerate(runs)), sep="\n")
         if args.dry_run:
             return

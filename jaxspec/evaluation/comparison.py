@@ -70,6 +70,8 @@ def comparison_tables(rows: Sequence[Row]) -> dict[str, pd.DataFrame]:
         spreads = means.std().add_suffix("_spread")
         records.append({"model": row.name, **facts, **means.mean(), **spreads})
     models = pd.DataFrame(records).set_index("model")
+    counts = ["parameters", "multiply_adds"]
+    models[counts] = models[counts].astype(float).round().astype("Int64")
     for metric in TESTED:
         best, own = models[metric].fillna(np.inf).idxmin(), tests[tests.metric == metric]
         either_way = pd.concat([own, own.assign(model=own.other, other=own.model)])

@@ -50,14 +50,18 @@ def _named_settings(model: Model, free_keys: Collection[str]) -> dict[str, str]:
     run = runs_of(model)[0]
     settings = settings_of(run, (*free_keys, "data.validate_on_test"))
     if run.metadata.imported:  # Its recipe is unknown.
-        return {key: str(x) for key, x in settings.items() if key.startswith("network.")}
+        return {key: _text(x) for key, x in settings.items() if key.startswith("network.")}
     texts = {key: _text(x) for key, x in settings.items() if not key.startswith("data.folds")}
-    folds = run.metadata.config["data"]["folds"]
-    return texts | {"data.folds": ",".join(folds) if isinstance(folds, Mapping) else str(folds)}
+    data = run.metadata.config["data"]
+    folds = list(data["folds"]) if isinstance(data["folds"], Mapping) else data["folds"]
+    division = {"data.folds": folds, "data.seed": data["seed"], "data.held_out": data["held_out"]}
+    return texts | {key: _text(value) for key, value in division.items()}
 
 
 def _text(value: Any) -> str:
-    return f"({','.join(map(_text, value))})" if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, list | tuple):
+        return f"({','.join(map(_text, value))})"
+    return "none" if value is None or value == "" else str(value)
 
 
 def _telling(keys: list[str], row: dict[str, str], rivals: list[dict[str, str]]) -> list[str]:
@@ -74,7 +78,9 @@ def _telling(keys: list[str], row: dict[str, str], rivals: list[dict[str, str]])
 def _short(key: str, keys: Collection[str]) -> str:
     """Leave out a key's section, if that leaves no doubt."""
     last = key.rpartition(".")[2]
-    is_clear = last != "name" and sum(one.rpartition(".")[2] == last for one in keys) == 1
+    is_clear = (
+        last not in ("name", "seed") and sum(one.rpartition(".")[2] == last for one in keys) == 1
+    )
     return last if is_clear else key
 
 

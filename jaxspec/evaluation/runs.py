@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxspec.datasets.folds import fold_names
+from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError
+from jaxspec.evaluation.scenes import Scoring
 from jaxspec.evaluation.seen import is_fold
 from jaxspec.models.base import Model
 from jaxspec.models.ensemble import Ensemble
@@ -84,18 +86,44 @@ def baseline_of(model: Model) -> Model | None:
     return Ensemble(baselines) if baselines[1:] else baselines[0]
 
 
-def cautions(model: Model) -> list[str]:
-    """Return what a reader of a model's scores must know of its runs."""
+def choose_scoring(
+    models: Sequence[Model], protocol: Mapping[str, Any] | None, **chosen: Any
+) -> tuple[Scoring, list[str]]:
+    """Return how to score some models, and a notice for each that was set up for another way.
+
+    What is not ``chosen`` comes from the ``protocol``, or else from the first run's config.
+    """
+    runs = [run for model in models for run in runs_of(model)]
+    # An import says nothing of its scoring unless it was given a track.
+    runs = [run for run in runs if run.metadata.track or not run.metadata.imported]
+    if protocol is not None or not runs:
+        return Scoring.of(protocol or {}, **chosen), []
+    usual, notices = runs[0].metadata.config["scoring"], []
+    for run in runs:
+        own = run.metadata.config["scoring"].items()
+        if others := [f"{k}={x}" for k, x in own if x != usual[k] and chosen.get(k) is None]:
+            notices.append(
+                f"All are scored as {runs[0].folder} is, though {run.folder} has the scoring "
+                f"{', '.join(others)}; choose with --protocol."
+            )
+    return Scoring.of(usual, **chosen), notices
+
+
+def cautions(model: Model, scenes: Sequence[Scene]) -> list[str]:
+    """Return what a reader of a model's scores on some scenes must know of its runs."""
     notices = []
     for run in runs_of(model):
-        if run.metadata.chosen_on_test:
-            notices.append(
-                f"Not a fair test: its test scenes chose the checkpoint of {run.folder}."
-            )
-        if run.metadata.imported:
-            notices.append(
-                f"{run.folder} was imported, so the scenes that it has seen are unknown."
-            )
+        metadata, name, track = run.metadata, run.folder, scenes[0].track
+        if metadata.chosen_on_test:
+            notices.append(f"Not a fair test: its test scenes chose the checkpoint of {name}.")
+        if run.latest < metadata.steps:
+            notices.append(f"Unfinished: {name} is at step {run.latest} of {metadata.steps}.")
+        if metadata.init:
+            notices.append(f"{name} was fine-tuned from {metadata.init['name']}.")
+        if metadata.has_unknown_scenes:
+            notices.append(f"{name} has imported weights, so what it has seen is unknown.")
+        if track and metadata.track not in ("", track):
+            notices.append(f"{name} learned from the images of {metadata.track}, not of {track}.")
     if missing := missing_folds(model):
         notices.append(f"Without fold {', '.join(missing)} of {workdir_of(model).name}.")
     return notices

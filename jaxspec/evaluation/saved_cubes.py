@@ -11,7 +11,7 @@ from jaxspec.datasets import folders
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError, refuse_all
 from jaxspec.evaluation.scenes import Scores, Scoring
-from jaxspec.io.cubes.reading import Hints, open_cube
+from jaxspec.io.cubes.reading import Hints, cube_shape, open_cube
 from jaxspec.runs.progress import progress
 from jaxspec.spectra.containers import describe_bands, same_bands
 
@@ -34,6 +34,11 @@ class SavedCubes:
             names = Counter(scene.name for scene in found)
             refuse_all([f"{path} has {n} cubes called {x}" for x, n in names.items() if n > 1])
             self.files = {scene.name: scene.cube for scene in found}
+
+    @property
+    def caution(self) -> str:
+        """What a reader of their scores must know."""
+        return f"Whether the maker of {self.path} has seen these scenes is unknown."
 
     def match(self, scenes: Sequence[Scene]) -> dict[str, Path]:
         """Return, by a scene's name, the file of each scene that has one."""
@@ -60,7 +65,9 @@ class SavedCubes:
 
     def read(self, file: Path, scene: Scene) -> Float[np.ndarray, "height width bands"]:
         """Return the prediction of a scene, or refuse one that does not line up with it."""
-        hints = Hints(scene.wavelengths, self._white, assumed=True, variable=self._variable)
+        # The scene's size settles what a bare array's own shape could not.
+        bands_first = cube_shape(file, self._variable) == (len(scene.wavelengths), *scene.size)
+        hints = Hints(scene.wavelengths, self._white, not bands_first, variable=self._variable)
         cube = open_cube(file, hints).whole()
         if not same_bands(cube.wavelengths, scene.wavelengths):
             raise InputError(

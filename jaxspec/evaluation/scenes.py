@@ -162,12 +162,6 @@ class Scoring:
         return SceneScore(scene.name, values, left_out, count_near_zero(truth))
 
 
-def saved_scoring(models: Sequence[Model]) -> Mapping[str, Any]:
-    """Return the ``scoring`` of the first run among some models, of an import only if all are."""
-    runs = [one.run.metadata for model in models for one in model.members if one.run]
-    return min(runs, key=lambda run: bool(run.imported)).config["scoring"] if runs else {}
-
-
 def score_scenes(
     models: Sequence[Model], scenes: Sequence[Scene], scoring: Scoring
 ) -> list[Scores]:

@@ -38,8 +38,9 @@ class RunMetadata:
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By kind, the provenance of each registered part that is not jaxspec's own."""
     init: dict[str, Any] | None = None
-    """Of the model that it started from: its ``name``, its weights' ``hash``, and the ``names`` of
-    any scenes that it saw and that can be known in no other way."""
+    """Of the model that it started from: its ``name``, its weights' ``hash``, whether they were
+    ever ``imported``, and the ``names`` of any scenes that it saw and that can be known in no other
+    way."""
     earlier_steps: list[list[int]] = field(default_factory=list)
     """For each time that it was given more steps: the step it had reached, and its old length."""
     microbatch: int | None = None
@@ -68,6 +69,11 @@ class RunMetadata:
     def chosen_on_test(self) -> bool:
         """Whether its test scenes chose its checkpoint."""
         return self.config["data"]["validate_on_test"]
+
+    @property
+    def has_unknown_scenes(self) -> bool:
+        """Whether it, or a model that it started from, was imported."""
+        return bool(self.imported or (self.init or {}).get("imported"))
 
     @property
     def task(self) -> str:

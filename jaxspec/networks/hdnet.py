@@ -86,7 +86,7 @@ class HDNet(nnx.Module):
     Example:
         >>> network = HDNet(3, 5, rngs=nnx.Rngs(0), channels=8, blocks_before=1, blocks_after=1)
         >>> network.eval()
-        >>> jax.eval_shape(network, jnp.ones((1, 7, 8, 3))).shape
+        >>> nnx.eval_shape(lambda: network(jnp.ones((1, 7, 8, 3)))).shape
         (1, 7, 8, 5)
     """
 

@@ -127,7 +127,7 @@ class HINet(nnx.Module):
 
     Example:
         >>> network = HINet(3, 5, rngs=nnx.Rngs(0), channels=4, levels=2)
-        >>> jax.eval_shape(network, jnp.ones((1, 7, 8, 3))).shape
+        >>> nnx.eval_shape(lambda: network(jnp.ones((1, 7, 8, 3)))).shape
         (1, 7, 8, 5)
     """
 

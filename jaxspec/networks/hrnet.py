@@ -108,7 +108,7 @@ class HRNet(nnx.Module):
 
     Example:
         >>> network = HRNet(3, 5, rngs=nnx.Rngs(0), channels=2, levels=2, blocks=1)
-        >>> jax.eval_shape(network, jnp.ones((1, 7, 8, 3))).shape
+        >>> nnx.eval_shape(lambda: network(jnp.ones((1, 7, 8, 3)))).shape
         (1, 7, 8, 5)
     """
 

@@ -180,7 +180,7 @@ class MIRNet(nnx.Module):
 
     Example:
         >>> network = MIRNet(3, 5, rngs=nnx.Rngs(0), groups=1, levels=2)
-        >>> jax.eval_shape(network, jnp.ones((1, 7, 8, 3))).shape
+        >>> nnx.eval_shape(lambda: network(jnp.ones((1, 7, 8, 3)))).shape
         (1, 7, 8, 5)
     """
 

@@ -173,9 +173,8 @@ class MPRNet(nnx.Module):
         dtype: The type of the stages' activations. Weights and the output are always float32.
 
     Example:
-        >>> import jax
         >>> network = MPRNet(3, 5, rngs=nnx.Rngs(0), level_blocks=1, last_blocks=1)
-        >>> jax.eval_shape(network, jnp.ones((1, 7, 8, 3))).shape
+        >>> nnx.eval_shape(lambda: network(jnp.ones((1, 7, 8, 3)))).shape
         (1, 7, 8, 5)
     """
 

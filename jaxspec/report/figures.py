@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+import warnings
 from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any
@@ -41,7 +42,10 @@ def finish(figure: Figure, title: str | None = None) -> str:
         figure.legend(
             handles.values(), handles, loc="outside upper center", ncols=columns, title=title
         )
-    figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+    with warnings.catch_warnings():
+        # The SVG holds text, so the browser's fonts draw it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
 
 

@@ -17,7 +17,9 @@ _LATEX = str.maketrans(
 def as_csv(table: pd.DataFrame) -> str:
     """Return a table at full precision, with its index if that has a name."""
     flat = table.reset_index() if any(table.index.names) else table
-    cells = flat.map(lambda cell: escape(cell) if isinstance(cell, str) else cell)
+    cells = flat.copy()
+    for name in flat.select_dtypes(["object", "string", "category"]):
+        cells[name] = flat[name].map(lambda cell: escape(cell) if isinstance(cell, str) else cell)
     return cells.to_csv(index=False, lineterminator="\n")
 
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +87,17 @@ def claim_workdir(
                 _delete_temporary_files(path, outputs)
             write_json(path / _RECORD, record)
         yield
+
+
+def discard_run(path: Path, command: str, outputs: Collection[str]) -> None:
+    """Delete what a run has written. Other files in its workdir stay."""
+    read_run(path, command)
+    locks = list(path.glob(f"{_LOCK}*"))
+    if any(map(is_held, locks)):
+        raise InputError(f"another run is using {path}; wait, or use another --workdir")
+    _delete([*(path / name for name in (*outputs, _RECORD)), *locks])
+    with suppress(OSError):
+        path.rmdir()
 
 
 def check_resumable(

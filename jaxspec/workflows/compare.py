@@ -8,15 +8,15 @@ from typing import Any
 from jaxspec.datasets.layout import Data
 from jaxspec.datasets.scenes import Scene
 from jaxspec.errors import InputError, refuse_all
-from jaxspec.evaluation.runs import missing_folds, pool_folds, runs_of, workdir_of
+from jaxspec.evaluation.runs import choose_scoring, missing_folds, pool_folds, runs_of, workdir_of
 from jaxspec.evaluation.saved_cubes import SavedCubes
-from jaxspec.evaluation.scenes import Scoring, saved_scoring
 from jaxspec.models.base import Model
 from jaxspec.models.ensemble import mismatch
 from jaxspec.models.store import UnsavedError, load_members, workdirs_below
 from jaxspec.models.trained import TrainedModel
 from jaxspec.report import runs as pages
 from jaxspec.runs.records import METADATA
+from jaxspec.runs.workdir import REPORT, REPORT_TABLES
 from jaxspec.training.config import FREE_KEYS
 from jaxspec.training.defaults import protocol_config
 from jaxspec.workflows.compare_task import Task, compare_task
@@ -76,11 +76,11 @@ def compare(
     chosen = {"peak": peak, "flip": flip, "border": border, "tile": tile}
     chosen |= {"clip": clip, "rmse_scale": rmse_scale}
     sections = []
+    usual = protocol_config(protocol).scoring.to_dict() if protocol else None
     for task, shown in zip(tasks, _choose(tasks, scene, points), strict=True):
-        usual = protocol_config(protocol).scoring.to_dict()
-        if task.models and not protocol:
-            usual = saved_scoring(task.models)
-        sections.append(compare_task(task, Scoring.of(usual, **chosen), shown, points))
+        scoring, remarks = choose_scoring(task.models, usual, **chosen)
+        sections.append(compare_task(task, scoring, shown, points))
+        sections[-1].notices.extend(remarks)
     sections[0].notices.extend(notices)
     return sections
 
@@ -98,7 +98,7 @@ def _load(given: Sequence[Path | Model]) -> tuple[list[Model], list[SavedCubes],
         except UnsavedError as error:
             unsaved.append((one, error))
     if not runs and not saved:
-        raise unsaved[-1][1]
+        raise unsaved[-1][1] if unsaved else InputError(f"{given[0]} is not a model folder")
     for model in runs:
         if not isinstance(model, TrainedModel) or not model.run:
             raise InputError(f"{model.name} is not from train; score it with evaluate")
@@ -119,7 +119,11 @@ def _load(given: Sequence[Path | Model]) -> tuple[list[Model], list[SavedCubes],
 
 
 def _expanded(given: Path | Model) -> Sequence[Path | Model]:
-    return [given] if isinstance(given, Model) else workdirs_below(given) or [given]
+    if isinstance(given, Model):
+        return [given]
+    # A shell's SWEEP/* also names the sweep's report and logs.
+    is_output = given.name in (REPORT, REPORT_TABLES) or given.match("slurm-*.txt")
+    return [] if is_output else workdirs_below(given) or [given]
 
 
 def _saved_cubes(folder: Path) -> SavedCubes | None:
@@ -173,7 +177,8 @@ def _find_test(
             task = Task(models, [], *held_out_scenes(models, data, stated, cache, allow_seen))
         except InputError as error:
             where = f" on {data}" if isinstance(data, str | Path) else ""
-            refusals.append(f"{models[0].members[0].name}{where}: {error}")
+            others = " and others" if models[1:] else ""
+            refusals.append(f"{models[0].members[0].name}{others}{where}: {error}")
             continue
         if any(scene.cube_hash in own for scene in task.scenes):
             return task

@@ -11,10 +11,10 @@ import numpy as np
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.evaluation.comparison import Row, comparison_tables, cost_of, latency_ms
 from jaxspec.evaluation.row_names import RowName, name_rows
-from jaxspec.evaluation.runs import baseline_of, cautions, group_seeds, runs_of
+from jaxspec.evaluation.runs import baseline_of, cautions, group_seeds, runs_of, workdir_of
 from jaxspec.evaluation.saved_cubes import SavedCubes
 from jaxspec.evaluation.scenes import Scoring, score_scenes
-from jaxspec.evaluation.seen import scored_members
+from jaxspec.evaluation.seen import is_unseen, scored_members
 from jaxspec.models.base import Model
 from jaxspec.models.ensemble import Ensemble
 from jaxspec.report import runs as pages
@@ -48,6 +48,9 @@ def compare_task(
     ]
     groups = group_seeds(task.models, FREE_KEYS)
     names = name_rows([group[0] for group in groups], FREE_KEYS) if groups else []
+    for index, group in enumerate(groups if task.seen else []):
+        if not all(is_unseen(model, scene) for model in group for scene in task.scenes):
+            names[index] = names[index]._replace(name=f"{names[index].name} (has seen test scenes)")
     named = dict(zip(names, groups, strict=True))
     tables = comparison_tables(_model_rows(named, task, scoring, shown) + saved_rows)
 
@@ -88,7 +91,13 @@ def _model_rows(
         rows.append(Row(name.name, list(islice(scores, len(group))), facts | cost | validation))
         if group[1:]:
             total = {key: len(group) * value for key, value in cost.items()}
-            rows.append(Row(f"{name.name}+", [next(scores)], facts | total))
+            rows.append(
+                Row(
+                    name.name.replace(name.network, f"{name.network}+", 1),
+                    [next(scores)],
+                    facts | total,
+                )
+            )
     if baseline:
         cost = _baseline_cost(_member_for(baseline, shown), image, scoring)
         rows.append(Row(_BASELINE, [next(scores)], cost))
@@ -137,19 +146,13 @@ def _notices(task: Task, scoring: Scoring, shown: Scene) -> list[str]:
             f"{_device()}."
         )
     for model in task.models:
-        notices += cautions(model)
-        for run in runs_of(model):
-            metadata = run.metadata
-            if run.latest < metadata.steps:
-                notices.append(
-                    f"Unfinished: {run.folder} is at step {run.latest} of {metadata.steps}."
-                )
-            if metadata.synthetic and not shown.synthetic:
-                notices.append(f"{run.folder} learned from synthetic scenes only.")
-            if metadata.init:
-                notices.append(f"{run.folder} was fine-tuned from {metadata.init['name']}.")
-    if task.seen:
-        notices.append(f"Not a fair test: a model has seen {len(task.seen)} of these scenes.")
+        notices += cautions(model, task.scenes)
+        if model.info.synthetic and not shown.synthetic:
+            notices.append(f"{workdir_of(model).name} learned from synthetic scenes only.")
+        if task.seen and (count := sum(not is_unseen(model, one) for one in task.scenes)):
+            name = workdir_of(model).name
+            notices.append(f"Not a fair test: {name} has seen {count} of these scenes.")
+    notices += [cubes.caution for cubes in task.saved]
     return notices
 
 

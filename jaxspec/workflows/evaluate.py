@@ -7,8 +7,8 @@ from typing import Any
 from jaxspec.datasets.layout import Data
 from jaxspec.errors import InputError
 from jaxspec.evaluation.robustness import conditions
-from jaxspec.evaluation.runs import baseline_of, cautions, pool_folds
-from jaxspec.evaluation.scenes import Scores, Scoring, saved_scoring, score_scenes
+from jaxspec.evaluation.runs import baseline_of, cautions, choose_scoring, pool_folds
+from jaxspec.evaluation.scenes import Scores, Scoring, score_scenes
 from jaxspec.models.ensemble import member_names
 from jaxspec.models.store import Models, load_model
 from jaxspec.training.config import FREE_KEYS
@@ -112,9 +112,9 @@ def evaluate(
     model = load_model(model, "native")
     run = next((member.run for member in model.members if member.run), None)
     pooled = pool_folds(model.members, FREE_KEYS)
-    usual = protocol_config(protocol).scoring.to_dict() if protocol else saved_scoring([model])
+    usual = protocol_config(protocol).scoring.to_dict() if protocol else None
     chosen = {"peak": peak, "flip": flip, "border": border, "tile": tile}
-    scoring = Scoring.of(usual, **chosen, clip=clip, rmse_scale=rmse_scale)
+    scoring, notices = choose_scoring([model], usual, **chosen, clip=clip, rmse_scale=rmse_scale)
     if other_camera and not robustness:
         raise InputError("--other-camera goes only with --robustness")
     changes = conditions(run.metadata if run else None, other_camera) if robustness else {}
@@ -140,5 +140,5 @@ def evaluate(
         trained_on_synthetic=model.info.synthetic,
         encoding=scenes[0].encoding,
         seen=seen,
-        notices=[notice for one in pooled for notice in cautions(one)],
+        notices=notices + [notice for one in pooled for notice in cautions(one, scenes)],
     )

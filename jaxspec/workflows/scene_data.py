@@ -83,17 +83,21 @@ def held_out_scenes(
     seen = sorted(
         {scene.name for scene in scenes for model in models if not is_unseen(model, scene)}
     )
-    if len(seen) >= len({scene.name for scene in scenes}) and not allow_seen:
-        raise InputError(
-            f"there is no test scene: a model trained or validated on all, such as {seen[0]}; give "
-            "others, or for the validation score give --data their folder alone, with --allow-seen"
-        )
     if seen and not allow_seen:
-        before = " or the one that it started from" if any(run.init for run in runs) else ""
+        culprit = next(x for x in models if not all(is_unseen(x, scene) for scene in scenes))
+        name = f"the model {culprit.members[0].name}" if models[1:] else "the model"
+        if any(run.metadata.init for run in runs_of(culprit)):
+            name += " or the one that it started from"
+        known = [scene.name for scene in scenes if not is_unseen(culprit, scene)]
+        if len(known) == len(scenes):
+            raise InputError(
+                f"there is no test scene: {name} trained or validated on all, such as {known[0]}; "
+                "give others, or for the validation score give --data their folder alone, with "
+                "--allow-seen"
+            )
         raise InputError(
-            f"{'a' if members[1:] else 'the'} model{before} trained or validated on {len(seen)} of "
-            f"the {len(scenes)} scenes, such as {seen[0]}; give scenes that it has not seen, or "
-            "pass --allow-seen"
+            f"{name} trained or validated on {len(known)} of the {len(scenes)} scenes, such as "
+            f"{known[0]}; give scenes that it has not seen, or pass --allow-seen"
         )
     return scenes, seen
 

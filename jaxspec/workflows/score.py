@@ -70,7 +70,7 @@ def score(
         scoring=scoring,
         summary=scoring.describe([], scenes),
         synthetic=any(scene.synthetic for scene in scenes),
-        notices=notices,
+        notices=[*notices, cubes.caution],
     )
 
 

@@ -13,6 +13,7 @@ import jax
 from ml_collections import ConfigDict
 
 from jaxspec.datasets import layout
+from jaxspec.datasets.division import divide
 from jaxspec.datasets.folds import fold_names
 from jaxspec.datasets.layout import Data
 from jaxspec.errors import InputError, JaxspecError, prefix_errors, refuse_all
@@ -20,6 +21,7 @@ from jaxspec.models.base import Model
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.user_code import located
 from jaxspec.training.config import checked_config
+from jaxspec.training.defaults import scene_config
 from jaxspec.workflows.train import Trained, train
 
 Configs = str | Path | Sequence[str | Path]
@@ -82,6 +84,8 @@ def sweep(
     runs = plan_sweep(configs, over, Path(out), overrides or {}, has_data=data is not None)
     if task is not None and not 0 <= task < len(runs):
         raise InputError(f"this sweep has {len(runs)} runs, so --task is 0 to {len(runs) - 1}")
+    if task is None and isinstance(data, str | Path):
+        check_division(runs, Path(data))
     data = layout.reusable(data)
     results, failures = {}, []
     for number in range(len(runs)) if task is None else [task]:
@@ -135,12 +139,20 @@ def plan_sweep(
     return runs
 
 
+def check_division(runs: Sequence[SweepRun], data: Path) -> None:
+    """Find and divide the scenes of each run, which reads none of them."""
+    settings = {str(run.config.data): run for run in runs}
+    for run in settings.values():
+        with prefix_errors(run.name):
+            divide(data, run.config.data.to_dict(), scene_config().data.to_dict())
+
+
 def _workdir_name(spec: str, values: Mapping[str, object]) -> str:
     """Return such as ``mlp-small-learning_rate=0.001-seed0``."""
     parts = [Path(spec).name.replace(".py", "", 1).replace(":", "-")]
     last_words = Counter(key.rpartition(".")[2] for key in values)
     for key, value in values.items():
         word = key.rpartition(".")[2]
-        word = word if last_words[word] == 1 and word != "name" else key
+        word = word if last_words[word] == 1 and word not in ("name", "seed") else key
         parts.append(f"seed{value}" if key == "seed" else f"{word}={value}")
     return re.sub(r"[^\w.,=+-]+", "_", re.sub(r"[ '()]", "", "-".join(parts)))

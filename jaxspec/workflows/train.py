@@ -29,7 +29,7 @@ from jaxspec.models.runs import RunMetadata
 from jaxspec.models.trained import TrainedModel
 from jaxspec.runs import checkpoints, part_settings, processes
 from jaxspec.runs.records import METADATA
-from jaxspec.runs.workdir import REPORT, REPORT_TABLES, claim_workdir
+from jaxspec.runs.workdir import REPORT, REPORT_TABLES, START_AGAIN, claim_workdir, discard_run
 from jaxspec.spectra.containers import RGB, Spectra, describe_bands, same_bands
 from jaxspec.spectra.recipes import SIMULATED, Simulator
 from jaxspec.training import metric_writer
@@ -104,9 +104,11 @@ def train(
     """
     config, workdir = checked_config(config), Path(workdir)
     names = fold_names(config.data.to_dict()["folds"])
-    _check_workdir_fits(workdir, names)
+    others = _other_runs(workdir, names)
+    if others and not overwrite:
+        raise InputError(f"{others[0]} holds a run that is no fold of this config; {START_AGAIN}")
     if not names:
-        return _train_one(config, workdir, data, cache, overwrite, init)
+        return _train_one(config, workdir, data, cache, overwrite, init, others)
     data = layout.reusable(data)
     folds = {}
     for name in [config.data.fold] if config.data.fold else names:
@@ -117,7 +119,8 @@ def train(
         if isinstance(init, str | Path) and store.fold_workdirs(Path(init)):
             start = store.fold_workdir(Path(init), name)
         folder = store.fold_workdir(workdir, name)
-        folds[name] = _train_one(config, folder, data, cache, overwrite, start)
+        folds[name] = _train_one(config, folder, data, cache, overwrite, start, others)
+        others = []
     return Trained(
         best_step=max(run.best_step for run in folds.values()),
         valid_mrae=fmean(run.valid_mrae for run in folds.values()),
@@ -127,16 +130,12 @@ def train(
     )
 
 
-def _check_workdir_fits(workdir: Path, folds: list[str]) -> None:
-    """Keep a single run, and the folds of another division, apart from these folds."""
-    if folds and (workdir / METADATA).exists():
-        raise InputError(f"{workdir} holds a model without folds; use another --workdir")
+def _other_runs(workdir: Path, folds: list[str]) -> list[Path]:
+    """Find the runs in a workdir that would be mixed with these folds, or with a single run."""
+    if (workdir / METADATA).exists():
+        return [workdir] if folds else []
     wanted = [store.fold_workdir(workdir, name) for name in folds]
-    if others := [folder for folder in store.fold_workdirs(workdir) if folder not in wanted]:
-        raise InputError(
-            f"{workdir} holds {others[0].name}, which is no fold of this config; use another "
-            "--workdir"
-        )
+    return [folder for folder in store.fold_workdirs(workdir) if folder not in wanted]
 
 
 def _train_one(
@@ -146,6 +145,7 @@ def _train_one(
     cache: str | Path | None,
     overwrite: bool,
     init: str | Path | Model | None,
+    discarded: list[Path],
 ) -> Trained:
     source = None if init is None else _source(init, workdir)
     splits = training_splits(config.data.to_dict(), data, cache)
@@ -178,6 +178,8 @@ def _train_one(
     with processes.by_the_leader(claim):
         _announce(model, splits)
         if processes.is_leader():
+            for folder in discarded:
+                discard_run(folder, "train", _OUTPUTS)
             store.save_run_metadata(workdir, model.metadata)
         best_step, valid_mrae = train_model(model, learner, sampler, validated, workdir)
     return Trained(best_step, valid_mrae, len(splits["test"]), metadata.synthetic)
@@ -248,7 +250,12 @@ def _started_from(metadata: RunMetadata, source: Source, splits: _Splits) -> Run
         )
     metadata = replace(
         metadata,
-        init={"name": Path(source.name).name, "hash": source.weights_hash(), "names": names},
+        init={
+            "name": Path(source.name).name,
+            "hash": source.weights_hash(),
+            "imported": before.has_unknown_scenes,
+            "names": names,
+        },
         fingerprints=before.fingerprints | metadata.fingerprints,
         thumbnails=before.thumbnails | metadata.thumbnails,
     )

@@ -16,6 +16,7 @@ from PIL import Image
 from jaxspec.datasets.patches import PatchSampler
 from jaxspec.io.cubes.reading import StoredCube
 from jaxspec.runs.atomic import atomic_files
+from jaxspec.runs.preemption import handling
 from tests import photographs as simulated
 from tests.builders import TINY, flags, write_table
 
@@ -83,7 +84,9 @@ def test_a_signal_leaves_the_earlier_output_whole(run, number, status, tmp_path,
     run(*command)
     before = contents(tmp_path)
     monkeypatch.setattr(StoredCube, "rows", lambda *_: signal.raise_signal(number))
-    assert run(*command, "--white", "2")[0] == status
+    # A shell's background job starts with Ctrl-C ignored.
+    with handling([signal.SIGINT], signal.default_int_handler):
+        assert run(*command, "--white", "2")[0] == status
     assert contents(tmp_path) == before
 
 

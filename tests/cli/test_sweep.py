@@ -29,6 +29,9 @@ def test_a_sweep_trains_every_combination_and_its_folder_is_reported(run, scene_
     assert (last.metadata.config["network"]["degree"], last.metadata.config["seed"]) == (2, 5)
     assert f"{last.valid_mrae:.4f}" in output.splitlines()[-2]
     assert list(api.report("my runs", data=scene_folder).tables["models"].runs[:4]) == [2] * 4
+    assert (
+        run("report", *Path("my runs").iterdir(), "--data", scene_folder, "--out", "a.html")[0] == 0
+    )
 
 
 def test_a_bad_value_stops_a_sweep_at_once_and_a_failed_run_does_not(run, scene_folder):
@@ -39,6 +42,7 @@ def test_a_bad_value_stops_a_sweep_at_once_and_a_failed_run_does_not(run, scene_
         ("batch_size=1,2", "both swept and set"),
     ]:
         assert cause in run(*SWEEP, "--over", over)[2]
+    assert "do nothing" in run(*SWEEP, "--over=data.seed=0,1", "--data", scene_folder, "--slurm")[2]
     assert finished() == []
     status, _, errors = run(*SWEEP, "--over", "patch_size=99,1", "--data", scene_folder)
     assert (status, finished()) == (1, ["my runs/polynomial-patch_size=1"])

@@ -35,7 +35,7 @@ def compared(tmp_path_factory):
 def test_rows_name_the_network_and_what_differs(compared):
     written, errors = compared
     table = written.tables["models"]
-    names = ["polynomial degree=1", "polynomial degree=3", "polynomial degree=3+"]
+    names = ["polynomial degree=1", "polynomial degree=3", "polynomial+ degree=3"]
     assert list(table.index) == [*names, "affine baseline", f"{ODD_NAME} (saved cubes)"]
     assert table.valid_mrae[names[1]] == pytest.approx(np.mean(errors))
     assert list(table.latency_ms > 0) == [True] * 4 + [False]

@@ -98,13 +98,35 @@ def test_folds_are_fine_tuned_fold_by_fold(crossed, data, tmp_path):
 
 def test_folds_of_other_settings_or_another_division_are_not_mixed(crossed, data, tmp_path):
     copy = shutil.copytree(crossed, tmp_path / "copy")
-    for other, cause in [(config(), "fold-far"), (config(data__folds=2), "no fold of this")]:
-        with pytest.raises(InputError, match=cause):
-            api.train(other, copy, data, overwrite=True)
+    for other in (config(), config(data__folds=2)):
+        with pytest.raises(InputError, match="fold-far holds a run that is no fold"):
+            api.train(other, copy, data)
     changed = config(data__folds=NAMED, data__fold="far", network__degree=1)
     api.train(changed, copy, data, overwrite=True)
     with pytest.raises(InputError, match=r"differ in network\.degree"):
         api.evaluate(copy, data)
+    (copy / "fold-far/notes.txt").write_text("mine")
+    for other, runs in [(config(), ["copy"]), (config(data__folds=2), ["fold-0", "fold-1"])]:
+        api.train(other, copy, data, overwrite=True)
+        assert sorted(path.parent.name for path in copy.rglob("model.json")) == runs
+    assert [path.name for path in (copy / "fold-far").iterdir()] == ["notes.txt"]
+
+
+def test_an_unfinished_fold_is_named(crossed, data, tmp_path):
+    path = shutil.copytree(crossed, tmp_path / "copy") / "fold-far/model.json"
+    record = json.loads(path.read_text()) | {"steps": 9, "sha256": None}
+    path.write_text(json.dumps(record))
+    notices = api.evaluate(tmp_path / "copy", data).notices
+    assert notices == [f"Unfinished: {path.parent} is at step 1 of 9."]
+
+
+def test_a_report_names_the_run_that_has_seen_the_scenes(crossed, data, tmp_path):
+    api.train(config(scoring__border=1), plain := tmp_path / "plain", data)
+    with pytest.raises(InputError, match=f"the model {plain} trained or validated on 5 of the 6"):
+        api.report([crossed, plain], tmp_path / "page.html", data=data)
+    written = api.report([crossed, plain], tmp_path / "page.html", data=data, allow_seen=True)
+    assert written.tables["models"].index[1] == "polynomial folds=none (has seen test scenes)"
+    assert "has the scoring border=1" in written.notices[-1]
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ def test_an_imported_model_is_scored_reported_and_fine_tuned(run):
             *fine_tune, *short[:1], "--config.patch_size=8", "--init", "tuned", "--workdir", "model"
         )[2]
     )
+    assert "unknown" in api.evaluate("tuned", "data").notices[-1]
     written = api.report(["model", "tuned"], "page.html", data="data")
     names = ["edsr from net.safetensors", "edsr fine-tuned", "affine baseline"]
     assert list(written.tables["models"].index) == names
@@ -70,7 +71,7 @@ def test_import_needs_the_bands_and_replaces_only_an_import(run, fitted, rng):
     run(*command, "model", *BANDS)
     assert "--overwrite" in run(*command, "model", *BANDS)[2]
     options = "--overwrite", "--track", "arad_1k", "--input-scaling", "unit"
-    assert run(*command, "model", *BANDS, *options)[0] == 0
+    assert "edsr.py:paper+arad_1k" in run(*command, "model", *BANDS, *options)[1]
     config = api.load_model("model").run.metadata.config
     assert (config["scoring"]["border"], config["input_scaling"]) == (128, "unit")
     assert "was not imported" in run(*command, fitted, *BANDS, "--overwrite")[2]

@@ -171,8 +171,8 @@ def test_a_report_pools_only_runs_of_the_same_code(scene_folder, tmp_path):
         own.write_text(EXAMPLE.read_text().replace(*edit))
         api.train(api.load_config(own, SHORT | {"seed": seed}), tmp_path / f"r{seed}", scene_folder)
     table = api.report(sorted(tmp_path.glob("r?")), data=scene_folder).tables["models"]
-    assert table.runs.to_dict() == {"r": 2, "r+": 2, "r2": 1}
-    assert table.multiply_adds["r2"] == 14 * 18 * 9 * 32 * (3 + 7)
+    assert table.runs[:3].to_dict() == {"mine (r0)": 2, "mine+ (r0)": 2, "mine (r2)": 1}
+    assert table.multiply_adds["mine (r2)"] == 14 * 18 * 9 * 32 * (3 + 7)
 
 
 def test_the_hash_covers_what_a_part_uses_and_no_more(tmp_path):

@@ -74,6 +74,12 @@ def test_a_cube_that_does_not_line_up_is_refused(change, cause, tmp_path):
         api.score(save_guesses(tmp_path / "guesses", truth, change), truth)
 
 
+def test_a_batch_of_one_with_its_bands_first_is_a_cube(scene_folder, tmp_path):
+    truth = scene_folder / "valid/scene_1_0.npy"
+    np.save(tmp_path / "output.npy", 1.2 * np.load(truth).transpose(2, 0, 1)[None])
+    assert api.score(tmp_path / "output.npy", truth).model.mean["mrae"] == pytest.approx(0.2)
+
+
 def test_two_cubes_for_one_scene_are_refused(scene_folder, tmp_path):
     guesses = save_guesses(tmp_path / "guesses", scene_folder / "test")
     shutil.copy(guesses / "scene_2_0.mat", guesses / "scene_2_0_rgb.mat")

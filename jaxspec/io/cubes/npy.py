@@ -20,7 +20,9 @@ def shape(path: Path) -> tuple[int, ...]:
 def read(path: Path) -> Stored:
     """Map the values. Nothing is unpickled."""
     with wrap_read_errors(path, "a .npy array of numbers"):
-        return Stored(np.lib.format.open_memmap(path, mode="r"))
+        values = np.lib.format.open_memmap(path, mode="r")
+    # A network's output is often saved as a batch of one.
+    return Stored(values[0] if values.ndim == 4 and len(values) == 1 else values)
 
 
 @contextmanager
