@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 WINOGRAD_CHANNELS = 32
 """With fewer channels, Winograd's transforms cost more than the multiplications that they save."""
 
+_VECTOR = 16
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 # For each kernel size, the side of Winograd's input tile. Larger ones are faster on whole images,
 # but they compile more slowly and round more, most of all in a gradient.
@@ -42,7 +43,17 @@ def cpu_conv(x: _Images, kernel: _Kernel) -> _Outputs:
     wide = min(kernel.shape[2:]) >= WINOGRAD_CHANNELS
     if wide and len(kernel) in _INFERENCE_SPANS and x.dtype == jnp.float32:
         return winograd_conv(x, kernel)
-    return channels_last_conv(x, kernel)
+    # XLA takes twice as long over 31 channels as over 32.
+    more_inputs, more_outputs = map(_missing_channels, kernel.shape[2:])
+    x = jnp.pad(x, [(0, 0), (0, 0), (0, 0), (0, more_inputs)])
+    padded = jnp.pad(kernel, [(0, 0), (0, 0), (0, more_inputs), (0, more_outputs)])
+    return channels_last_conv(x, padded)[..., : kernel.shape[3]]
+
+
+def _missing_channels(channels: int) -> int:
+    """Count the channels that would fill a processor's last vector, if they are few."""
+    missing = -channels % _VECTOR
+    return missing if 8 * missing <= channels else 0
 
 
 @jax.custom_vjp

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
@@ -39,8 +40,21 @@ def plain_layers() -> Iterator[None]:
         yield
 
 
-def _use_cpu_paths() -> bool:
+def use_cpu_paths() -> bool:
+    """Say whether a layer that is being traced should take its path for a CPU."""
     return on_cpu() and not _plain.value
+
+
+def apart(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep XLA from fusing a function with its neighbours, which would repeat its work in each.
+
+    On a CPU, an optimization barrier is removed before the fusion.
+    """
+
+    def call(*arguments: Any) -> Any:
+        return set_xla_metadata(jax.jit(function)(*arguments), inlineable="false")
+
+    return call
 
 
 def parameter(values: ArrayLike) -> nnx.Param:
@@ -127,7 +141,7 @@ class Conv(nnx.Module):
         halo = size // 2
 
         def convolve(x: Array) -> Array:
-            return cpu_conv(x, kernel) if _use_cpu_paths() else plain_conv(x, kernel, precision)
+            return cpu_conv(x, kernel) if use_cpu_paths() else plain_conv(x, kernel, precision)
 
         if size == 1:
             y = jnp.matmul(x.reshape(-1, inputs), kernel[0, 0], precision=precision)
@@ -191,7 +205,7 @@ class Chain(nnx.Module):
         """Return every block's output, in order."""
         # A Winograd convolution takes five times as long to compile as XLA's own, so blocks that
         # are wide enough for it are compiled once, as a loop.
-        if _use_cpu_paths() and x.shape[-1] >= WINOGRAD_CHANNELS:
+        if use_cpu_paths() and x.shape[-1] >= WINOGRAD_CHANNELS:
             _, stacked = lax.scan(_apply_link, x, self.links)
             return list(stacked)
         outputs = []

@@ -11,11 +11,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
 
+from jaxspec.networks.depthwise import Depthwise
 from jaxspec.networks.layers import EXACT, Conv, Features, Outputs
 from jaxspec.networks.mstpp import Block, padding_multiple
 from jaxspec.networks.registration import check_size_per_level, check_sizes, register_network
 from jaxspec.networks.resampling import StridedConv, TransposedConv, crop_like, mirror_to_multiple
-from jaxspec.networks.transformer import Depthwise
 
 _conv = partial(Conv, bias=False)
 _leaky_relu = partial(jax.nn.leaky_relu, negative_slope=0.1)

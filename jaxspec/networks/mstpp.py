@@ -7,10 +7,11 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
+from jaxspec.networks.depthwise import Depthwise
 from jaxspec.networks.layers import EXACT, Conv, Features, Outputs, parameter, uniform_parameter
 from jaxspec.networks.registration import check_choice, check_sizes, register_network
 from jaxspec.networks.resampling import Resized, crop_like, mirror_to_multiple, strided_windows
-from jaxspec.networks.transformer import Depthwise, attend_channels, gelu, layer_norm
+from jaxspec.networks.transformer import attend_channels, gelu, layer_norm
 
 _conv = partial(Conv, bias=False)
 

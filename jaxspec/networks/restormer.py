@@ -10,6 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from jaxspec.errors import InputError
+from jaxspec.networks.depthwise import Depthwise
 from jaxspec.networks.layers import EXACT, Conv, Features, Outputs, parameter
 from jaxspec.networks.registration import check_size_per_level, check_sizes, register_network
 from jaxspec.networks.resampling import (
@@ -18,7 +19,7 @@ from jaxspec.networks.resampling import (
     pixel_shuffle,
     pixel_unshuffle,
 )
-from jaxspec.networks.transformer import Depthwise, attend_channels, gelu, layer_norm
+from jaxspec.networks.transformer import attend_channels, gelu, layer_norm
 
 _conv = partial(Conv, bias=False)
 

@@ -1,39 +1,37 @@
 """What the transformers that attend among channels share: MST++, MST-L and Restormer."""
 
-import math
-from functools import partial
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
+from jax import lax
 from jaxtyping import Array, Float
 
-from jaxspec.networks.layers import Features, uniform_parameter
+from jaxspec.networks.layers import Features, apart, use_cpu_paths
 
-gelu = partial(jax.nn.gelu, approximate=False)
-
-_ByHead = Float[Array, "batch pixels heads depth"]
+_Values = Float[Array, "*shape"]
 
 
-class Depthwise(nnx.Module):
-    """A convolution of each channel alone, as shifted products, which fuse on any device."""
+def gelu(x: _Values) -> _Values:
+    """Return ``x Phi(x)``, by the error function. JAX's takes its complement, which is slower."""
+    return _cpu_gelu(x) if use_cpu_paths() else _plain_gelu(x)
 
-    def __init__(self, channels: int, size: int = 3, *, rngs: nnx.Rngs, bias: bool = False) -> None:
-        self.kernel = uniform_parameter((size * size, channels), 1 / size, rngs=rngs)
-        self.bias = uniform_parameter((channels,), 1 / size, rngs=rngs) if bias else None
 
-    def __call__(self, x: Features) -> Features:
-        _, height, width, _ = x.shape
-        taps = self.kernel[...].astype(x.dtype)
-        size = math.isqrt(len(taps))
-        halo = size // 2
-        padded = jnp.pad(x, [(0, 0), (halo, halo), (halo, halo), (0, 0)])
-        windows = [padded[:, i : i + height, j : j + width] for i, j in np.ndindex(size, size)]
-        terms = [window * tap[None, None, None] for window, tap in zip(windows, taps, strict=True)]
-        if self.bias is not None:
-            terms.append(self.bias[None, None, None].astype(x.dtype))
-        return sum(terms[1:], terms[0])
+def _plain_gelu(x: _Values) -> _Values:
+    wide = x.astype(jnp.float32)
+    return (0.5 * wide * (1 + lax.erf(wide * 0.5**0.5))).astype(x.dtype)
+
+
+def _gelu_backward(x: _Values, dy: _Values) -> tuple[_Values]:
+    # This is one pass over memory, which is cheaper than keeping any part of the forward one.
+    return apart(_gelu_slope)(x, dy)
+
+
+def _gelu_slope(x: _Values, dy: _Values) -> tuple[_Values]:
+    return jax.vjp(_plain_gelu, x)[1](dy)
+
+
+_cpu_gelu = jax.custom_vjp(_plain_gelu)
+_cpu_gelu.defvjp(lambda x: (_plain_gelu(x), x), _gelu_backward)
 
 
 def layer_norm(x: Features, gain: nnx.Param, shift: nnx.Param) -> Features:
@@ -52,13 +50,12 @@ def attend_channels(
     """
     batch, height, width, channels = values.shape
     by_head = (batch, height * width, len(scales), channels // len(scales))
-    unit_queries = _unit_length(queries.astype(jnp.float32).reshape(by_head))
-    unit_keys = _unit_length(keys.astype(jnp.float32).reshape(by_head))
-    scores = jnp.einsum("bnhq,bnhk,h->bhqk", unit_queries, unit_keys, scales)
-    weights = jax.nn.softmax(scores).astype(values.dtype)
+    queries, keys = (x.astype(jnp.float32) for x in (queries, keys))
+    products = jnp.einsum("bnhq,bnhk->bhqk", queries.reshape(by_head), keys.reshape(by_head))
+    # Dividing these few products by the lengths is far less work than dividing every pixel.
+    query_factors, key_factors = (
+        lax.rsqrt((x * x).sum((1, 2)) + 1e-24).reshape(batch, *by_head[2:]) for x in (queries, keys)
+    )
+    cosines = products * query_factors[..., :, None] * key_factors[..., None, :]
+    weights = jax.nn.softmax(cosines * scales[None, :, None, None]).astype(values.dtype)
     return jnp.einsum("bhqk,bnhk->bnhq", weights, values.reshape(by_head)).reshape(values.shape)
-
-
-def _unit_length(x: _ByHead) -> _ByHead:
-    """Scale each channel to length 1 over the pixels."""
-    return x * jax.lax.rsqrt((x * x).sum(1, keepdims=True) + 1e-24)

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from jaxspec.networks.attention import attend, attend_fused, attend_in_blocks
-from jaxspec.networks.convolutions import channels_last_conv, plain_conv, winograd_conv
+from jaxspec.networks.convolutions import channels_last_conv, cpu_conv, plain_conv, winograd_conv
+from jaxspec.networks.depthwise import cpu_depthwise
+from jaxspec.networks.transformer import gelu
 from jaxspec.runs.devices import on_recent_nvidia
 
 pytestmark = pytest.mark.core
@@ -44,6 +46,27 @@ def test_winograd(kernel, size, rng):
 def test_channels_last(size, rng):
     shapes = [(2, 6, 9, 3), (size, size, 3, 4)]
     assert_same_value_and_gradient(channels_last_conv, plain_conv, shapes, rng)
+
+
+def test_channels_are_padded_to_whole_vectors(rng):
+    assert_same_value_and_gradient(cpu_conv, plain_conv, [(2, 6, 9, 31), (3, 3, 31, 15)], rng)
+
+
+@pytest.mark.parametrize(("kernel", "size"), [(3, (8, 5)), (3, (1, 1)), (5, (7, 3))])
+def test_depthwise(kernel, size, rng):
+    def grouped(x, taps):
+        layout, window = ("NHWC", "HWIO", "NHWC"), taps.reshape(kernel, kernel, 1, -1)
+        return jax.lax.conv_general_dilated(
+            x, window, (1, 1), "SAME", dimension_numbers=layout, feature_group_count=3
+        )
+
+    assert_same_value_and_gradient(cpu_depthwise, grouped, [(2, *size, 3), (kernel**2, 3)], rng)
+
+
+def test_gelu(rng):
+    assert_same_value_and_gradient(
+        gelu, partial(jax.nn.gelu, approximate=False), [(99,)], rng, 1e-6
+    )
 
 
 @pytest.mark.parametrize("max_scores", [1, 100, 10_000])
