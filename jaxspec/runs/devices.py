@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 import jax
+from threadpoolctl import threadpool_limits
 
 from jaxspec.runs.caches import cache_root, tend_programs
 
@@ -18,6 +19,7 @@ ONE_CORE_OPTIONS: dict[str, Any] = {
 
 # Each holds a copy of the training state and a patch's activations.
 _MOST_CPU_DEVICES = 8
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 def on_cpu() -> bool:
@@ -49,7 +51,7 @@ def core_count() -> int:
 
 
 def tune_process() -> None:
-    """Make cores devices, keep compiled programs on disk, and manage memory with less work.
+    """Make cores devices, keep programs on disk, give BLAS one thread, and collect less often.
 
     The settings are global, so only the command line applies them unasked. Call this before any
     computation, which fixes the number of devices.
@@ -66,6 +68,10 @@ def tune_process() -> None:
         tend_programs(programs := cache_root() / "compiled")
         jax.config.update("jax_compilation_cache_dir", str(programs))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if _BLAS_THREADS not in os.environ:
+        # BLAS's threads wait for each other by spinning, which on a busy machine never ends.
+        os.environ[_BLAS_THREADS] = "1"  # For SciPy's copy, which is loaded later.
+        threadpool_limits(1, "blas")
     # Importing and tracing make millions of objects that live on, which each collection would scan.
     gc.set_threshold(100_000)
     if platform.libc_ver()[0] == "glibc":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jaxspec.capture.camera import Camera
 from jaxspec.capture.observations import Observation, read_patches, reference_spectra
@@ -96,9 +97,11 @@ def calibrate(
         data, sound = hashes(table), np.full(len(pairs.spectra.values), True)
     whose = f", as read by {' and '.join(cameras)}" if len(cameras) > 1 else ""
     logger.info("fitting %s to %d samples%s", method, len(pairs.spectra.values), whose)
-    calibration, selection = fit_calibration(
-        pairs, method, list(cameras.values()) if charts else ()
-    )
+    # On these small matrices, more threads lose more time in waiting than they gain.
+    with threadpool_limits(1, "blas"):
+        calibration, selection = fit_calibration(
+            pairs, method, list(cameras.values()) if charts else ()
+        )
     metadata = CalibrationMetadata(
         wavelengths=pairs.spectra.wavelengths.tolist(),
         method=method,
