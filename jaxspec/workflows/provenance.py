@@ -13,7 +13,8 @@ import numpy as np
 from jaxspec.capture.options import Options
 from jaxspec.datasets.scenes import content_hash
 from jaxspec.models.base import Model
-from jaxspec.runs.checksums import sha256
+from jaxspec.runs.checksums import json_sha256, sha256
+from jaxspec.runs.records import METADATA
 
 
 def of_model(model: Model, options: Options) -> dict[str, Any]:
@@ -22,13 +23,20 @@ def of_model(model: Model, options: Options) -> dict[str, Any]:
         {"name": Path(one.name).resolve().name, "sha256": one.sha256} for one in model.members
     ]
     files = {"flat": options.flat, "reference": options.reference}
-    return {
+    notes: dict[str, Any] = {
         "jaxspec_version": version("jaxspec"),
         "model": members,
         "crop": None if options.crop is None else [int(number) for number in options.crop],
         "scale": float(options.scale),
         **{flag: _of_file(Path(path)) for flag, path in files.items() if path},
     }
+    # Weights are not all that a model's folder says of it.
+    records = [Path(one.name, METADATA) for one in model.members]
+    folders = [sha256(path) for path in records if path.is_file()]
+    encodings = [one.preprocessing.encoding for one in model.members]
+    is_known = all(one["sha256"] for one in [*members, *(notes[x] for x in files if files[x])])
+    everything = [notes, folders, encodings, repr(options)]
+    return notes | {"settings_sha256": json_sha256(everything) if is_known else None}
 
 
 def of_image(image: str | Path | np.ndarray, camera: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from jaxspec.errors import InputError
 from jaxspec.inference import LazyCube, check_options, predict_photographs
 from jaxspec.io import photographs
 from jaxspec.io.cubes import writing
-from jaxspec.io.cubes.formats import FORMATS
+from jaxspec.io.cubes.formats import FORMATS, read_notes
 from jaxspec.io.photographs import Photograph, read_photograph
 from jaxspec.models.base import Model
 from jaxspec.models.prediction import Prediction, concatenate
@@ -83,7 +83,8 @@ def reconstruct_to_files(
 ) -> None:
     """Write cubes strip by strip, in memory that their size does not set.
 
-    An image that is refused does not stop the others.
+    An image that is refused does not stop the others. Of several cubes, one that an earlier call
+    made from the same photograph, model and options is kept, so the same call resumes.
 
     Args:
         pictures: By the path of each cube, its photograph as for `reconstruct`. The path's ending
@@ -99,20 +100,35 @@ def reconstruct_to_files(
         (20, 30, 36)
     """
     inputs = {Path(one).resolve() for given in pictures.values() for one in _files(given)}
+    earlier = set()
     for out in map(Path, pictures):
         if out.resolve() in inputs:
             raise InputError(f"{out} is one of the photographs; choose another --out")
-        writing.check_target(out, overwrite)
+        if len(pictures) > 1 and not overwrite and out.is_file():
+            earlier.add(out)
+        else:
+            writing.check_target(out, overwrite)
     model, settings, shared = _open(model, encoding, options)
-    refusals = []
+    left = {}
     for name, images in pictures.items():
+        if Path(name) not in earlier:
+            left[Path(name)] = images
+        elif not _is_made_from(Path(name), images, shared):
+            raise InputError(
+                f"{name} exists, from another photograph, model or options; choose another --out "
+                "or pass --overwrite"
+            )
+    if earlier:
+        logger.info("%d of the %d cubes are already written", len(earlier), len(pictures))
+    refusals = []
+    for out, images in left.items():
         try:
             with _started(model, images, settings, shared) as cube:
-                _write(cube, model.info.wavelengths, Path(name))
+                _write(cube, model.info.wavelengths, out)
         except InputError as error:
             if len(pictures) == 1:
                 raise
-            logger.info("%s is not written: %s", name, error)
+            logger.info("%s is not written: %s", out, error)
             refusals.append(error)
     if refusals:
         raise InputError(
@@ -164,9 +180,19 @@ def _started(
     """Yield a cube whose notes have its provenance, and gain each warning as it is given."""
     with provenance.recorded_warnings(shared["warnings"]) as warnings:
         cube = predict_photographs(model, _read(images), settings)
-        source = [provenance.of_image(image, camera) for camera, image in _named(images).items()]
-        cube.notes.update(shared, source=source, warnings=warnings)
+        cube.notes.update(shared, source=_source(images), warnings=warnings)
         yield replace(cube, strips=_strips_then_warning(cube))
+
+
+def _source(images: Images) -> list[dict[str, Any]]:
+    return [provenance.of_image(image, camera) for camera, image in _named(images).items()]
+
+
+def _is_made_from(cube: Path, images: Images, shared: dict[str, Any]) -> bool:
+    notes, settings = read_notes(cube), shared["settings_sha256"]
+    is_alike = settings is not None and notes.get("settings_sha256") == settings
+    is_whole = all(file.is_file() for file in writing.value_files(cube))
+    return is_alike and is_whole and notes.get("source") == _source(images)
 
 
 def _strips_then_warning(cube: LazyCube) -> Iterator[Prediction]:

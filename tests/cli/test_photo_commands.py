@@ -50,6 +50,21 @@ def test_a_folder_of_ordinary_photographs_renders_back(run, tmp_path, rng):
         assert np.abs(np.array(Image.open(f"{name}.png"), int) - pixels).mean() < tolerance
 
 
+def test_a_folder_resumes_unless_its_photographs_or_options_have_changed(run):
+    Path("in").mkdir()
+    for name in "ab":
+        Image.new("RGB", (4, 4), "teal").save(f"in/{name}.png")
+    command = "reconstruct", "in", "--out", "cubes"
+    run(*command)
+    written = Path("cubes/a.img").stat().st_mtime_ns
+    Image.new("RGB", (4, 4), "red").save("in/c.png")
+    assert "2 of the 3 cubes are already written" in run(*command)[1]
+    assert (Path("cubes/a.img").stat().st_mtime_ns, Path("cubes/c.hdr").exists()) == (written, True)
+    assert "--overwrite" in run(*command, "--scale", "0.5")[2]
+    Image.new("RGB", (4, 4), "blue").save("in/b.png")
+    assert "b.hdr exists, from another" in run(*command)[2]
+
+
 def test_a_bad_photograph_spares_the_rest_and_strangers_files_stay(run):
     for folder in ("in", "masters"):
         Path(folder).mkdir()
