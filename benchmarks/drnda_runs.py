@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.drnda import write_scenes
 from benchmarks.harness import Command, Machine, Row, isolated, verdict
+from benchmarks.networks import write_scenes
 from jaxspec.evaluation.scenes import Scoring, score_scenes
 from jaxspec.models.network import NetworkModel
 from jaxspec.models.store import load_model

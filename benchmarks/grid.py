@@ -77,7 +77,7 @@ def projection_rows(machine: Machine) -> Iterator[Row]:
     config, seconds = load_config("configs/munsell.py:paper"), 0.0
     for solver in ("lm", "scg"):
         config.methods = (solver,)
-        grid = isolated(_project, config, 53 if machine.on_cpu else 31)
+        grid = isolated(_project, config, 1 if machine.rehearsal else 53 if machine.on_cpu else 31)
         yield Row(f"The paper's {grid.networks:,} by {solver}, from {grid.sample}", str(grid))
         seconds += grid.seconds
     target = "" if machine.on_cpu else verdict("2 h", seconds < 7200)

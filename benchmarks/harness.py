@@ -53,6 +53,10 @@ class Machine:
     cores: int
     float32_rate: float
     bfloat16_rate: float | None
+    rehearsal: bool = False
+    """Whether the work is shrunk, to try the benchmarks' own code. Its figures mean nothing."""
+    cave: Path | None = None
+    """A folder of CAVE's scenes, for the parts that train on them."""
 
     def __str__(self) -> str:
         rates = {"float32": self.float32_rate, "bfloat16": self.bfloat16_rate}
@@ -62,7 +66,7 @@ class Machine:
     @property
     def runs(self) -> int:
         """How often long work is run. The best time counts, never the first, which compiles."""
-        return 2 if self.on_cpu else 10
+        return 3 if self.on_cpu else 10
 
     def share(self, flops: float, seconds: float, bfloat16: bool = False) -> str:
         """Return the share of the matmul rate that this work reached."""

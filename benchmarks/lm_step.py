@@ -38,7 +38,7 @@ class Problem(NamedTuple):
 
 def rows(machine: Machine) -> Iterator[Row]:
     """Time one Levenberg-Marquardt step against both peers, for five shapes."""
-    for hidden, target in TARGETS.items():
+    for hidden, target in list(TARGETS.items())[: 1 if machine.rehearsal else None]:
         problem = isolated(draw_problem, hidden, _SAMPLES)
         seconds, step, flops = isolated(_time_ours, problem)
         dense, dense_answer = isolated(time_dense, problem)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.drnda import time_image
 from benchmarks.harness import CompileClock, Machine, Row, isolated, peak_bytes
+from benchmarks.networks import time_image
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import Pairs, Spectra
@@ -32,7 +32,8 @@ def image_rows(machine: Machine) -> Iterator[Row]:
     """Time DRN-DA at ten times the pixels."""
     for variant, sizes in _IMAGES.items():
         images = [np.random.default_rng(0).random((*size, 3), np.float32) for size in sizes]
-        timed = [isolated(time_image, variant, image, machine.runs) for image in images]
+        config = load_config(f"configs/drnda.py:{variant}")
+        timed = [isolated(time_image, config, image, machine.runs) for image in images]
         span = " to ".join(f"{height}x{width}" for height, width in sizes)
         yield _row(f"DRN-DA `{variant}`, {span}", *((one.seconds, one.peak) for one in timed))
 

@@ -1,7 +1,6 @@
 """DRN-DA as one would write it in PyTorch, with its weights taken from a jaxspec network."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -9,19 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-Weights = Mapping[Any, Any]
-
-
-def _parameter(values: Any) -> nn.Parameter:
-    return nn.Parameter(torch.tensor(np.asarray(values)))
-
-
-def _conv(weights: Weights, stride: int = 1) -> nn.Conv2d:
-    size, _, inputs, outputs = weights["kernel"].shape
-    layer = nn.Conv2d(inputs, outputs, size, stride, size // 2)
-    layer.weight = _parameter(np.transpose(weights["kernel"], (3, 2, 0, 1)))
-    layer.bias = _parameter(weights["bias"])
-    return layer
+from benchmarks.peers.torch_layers import Weights, conv, listed, parameter
 
 
 def _prelu(weights: Weights) -> nn.PReLU:
@@ -29,12 +16,8 @@ def _prelu(weights: Weights) -> nn.PReLU:
 
 
 def _pair(weights: Weights) -> nn.Sequential:
-    first, second = _conv(weights["first"]), _conv(weights["second"])
+    first, second = conv(weights["first"]), conv(weights["second"])
     return nn.Sequential(first, _prelu(weights["activation"]), second)
-
-
-def _listed(weights: Weights) -> list[Weights]:
-    return [weights[index] for index in range(len(weights))]
 
 
 def _links(chain: Weights) -> list[Weights]:
@@ -46,10 +29,10 @@ def _links(chain: Weights) -> list[Weights]:
 class _MRB(nn.Module):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
-        paths = [nn.Sequential(*map(_conv, _listed(path))) for path in _listed(weights["paths"])]
+        paths = [nn.Sequential(*map(conv, listed(path))) for path in listed(weights["paths"])]
         self.paths = nn.ModuleList(paths)
         self.tail = nn.Sequential(
-            _prelu(weights["activation"]), _conv(weights["bottleneck"]), _conv(weights["fuse"])
+            _prelu(weights["activation"]), conv(weights["bottleneck"]), conv(weights["fuse"])
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -59,12 +42,12 @@ class _MRB(nn.Module):
 class _DDSA(nn.Module):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
-        maps = [_conv(weights["query"]), _conv(weights["key"], 4), _conv(weights["value"], 4)]
-        self.maps, self.restore = nn.ModuleList(maps), _conv(weights["restore"])
+        maps = [conv(weights["query"]), conv(weights["key"], 4), conv(weights["value"], 4)]
+        self.maps, self.restore = nn.ModuleList(maps), conv(weights["restore"])
 
     def forward(self, x: Tensor) -> Tensor:
         # One contiguous head of pixels x depth, which is what the fused kernels take.
-        query, key, value = (conv(x).flatten(2).mT.contiguous()[:, None] for conv in self.maps)
+        query, key, value = (layer(x).flatten(2).mT.contiguous()[:, None] for layer in self.maps)
         attended = scaled_dot_product_attention(query, key, value, scale=1.0)
         return self.restore(attended.reshape(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2))
 
@@ -74,10 +57,10 @@ class _MRAB(nn.Module):
         super().__init__()
         self.first, self.second = map(_MRB, _links(weights["mrbs"]))
         ca = weights["ca"]
-        narrow = _conv(ca["squeeze"]), _prelu(ca["activation"]), _conv(ca["excite"])
+        narrow = conv(ca["squeeze"]), _prelu(ca["activation"]), conv(ca["excite"])
         self.ca = nn.Sequential(nn.AdaptiveAvgPool2d(1), *narrow, nn.Sigmoid())
         self.ddsa = _DDSA(weights["ddsa"])
-        self.tail = nn.Sequential(_conv(weights["merge"]), _MRB(weights["last"]))
+        self.tail = nn.Sequential(conv(weights["merge"]), _MRB(weights["last"]))
 
     def forward(self, x: Tensor) -> Tensor:
         y1 = self.first(x)
@@ -92,8 +75,8 @@ def _three_mrbs(weights: Weights) -> nn.Sequential:
 class _DenseBlock(nn.Module):
     def __init__(self, weights: Weights, unit: Callable[[Weights], nn.Module]) -> None:
         super().__init__()
-        self.units = nn.ModuleList(map(unit, _listed(weights["units"])))
-        self.joins = nn.ModuleList(map(_conv, _listed(weights["joins"])))
+        self.units = nn.ModuleList(map(unit, listed(weights["units"])))
+        self.joins = nn.ModuleList(map(conv, listed(weights["joins"])))
 
     def forward(self, x: Tensor) -> Tensor:
         maps = [x]
@@ -109,14 +92,15 @@ class TorchDRNDA(nn.Module):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
         self.shallow = _pair(weights["shallow"])
+        self.first = self.shallow[0]
         self.blocks = nn.ModuleList(
             [_DenseBlock(link, _three_mrbs) for link in _links(weights["drbs"])]
             + [_DenseBlock(link, _MRAB) for link in _links(weights["drabs"])]
         )
-        self.logits, self.fuse = _parameter(weights["afb"]["logits"]), _conv(weights["afb"]["fuse"])
-        self.skip, self.output = _conv(weights["skip"]), _conv(weights["output"])
-        self.branches = nn.ModuleList(map(_pair, _listed(weights["amb"]["branches"])))
-        self.shares = _parameter(weights["amb"]["weights"])
+        self.logits, self.fuse = parameter(weights["afb"]["logits"]), conv(weights["afb"]["fuse"])
+        self.skip, self.output = conv(weights["skip"]), conv(weights["output"])
+        self.branches = nn.ModuleList(map(_pair, listed(weights["amb"]["branches"])))
+        self.shares = parameter(weights["amb"]["weights"])
         self.to(memory_format=torch.channels_last)
 
     def forward(self, rgb: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""DRN-DA's ``paper`` variant against the same network, with the same weights, in PyTorch."""
+"""A network's ``paper`` variant against the same network, with the same weights, in PyTorch."""
 
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import optax
+from ml_collections import ConfigDict
 
 from benchmarks.harness import (
     Machine,
@@ -21,21 +22,34 @@ from benchmarks.harness import (
 )
 from jaxspec.datasets import folders
 from jaxspec.datasets.patches import PatchSampler
-from jaxspec.models.network import NetworkModel, SplitNetwork
+from jaxspec.models.network import NetworkModel
 from jaxspec.models.runs import RunMetadata
 from jaxspec.networks.flops import count_flops
 from jaxspec.runs.configs import load_config
 from jaxspec.runs.progress import duration
 from jaxspec.spectra.containers import RGB, wavelength_range
 from jaxspec.spectra.recipes import SIMULATED, Simulator
-from jaxspec.training.losses import build_loss
-from jaxspec.training.optimizer import build_optimizer, build_schedule
-from jaxspec.training.step import BatchSharding, make_step, start_state
+from jaxspec.training.learners import build_learner
 from jaxspec.workflows.scene_data import cached_scenes
 
 NTIRE_2020, NTIRE_2018 = (482, 512), (1300, 1392)
 _CONFIG = load_config("configs/drnda.py:paper")
 _WAVELENGTHS = wavelength_range(*_CONFIG.data.wavelengths)
+_REHEARSED_SIZES = {
+    "drnda": {"network.channels": 8, "network.drbs": 1, "network.drabs": 1},
+    "mstpp": {"network.stages": 1, "network.levels": 1},
+}
+
+
+class Subject(NamedTuple):
+    """A network with a peer, and the least ratios that we aim for on a CPU."""
+
+    title: str
+    step_target: float
+    image_target: float
+
+
+SUBJECTS = {"drnda": Subject("DRN-DA", 1.8, 2), "mstpp": Subject("MST++", 1.5, 2)}
 
 
 class Timed(NamedTuple):
@@ -47,53 +61,60 @@ class Timed(NamedTuple):
     peak: int
 
 
-def training_rows(machine: Machine) -> Iterator[Row]:
-    """Time a step of the paper's recipe, and the loading of its patches.
+def training_rows(machine: Machine, name: str) -> Iterator[Row]:
+    """Time a step of the authors' recipe.
 
     The answer that is compared is the first layer's gradient, which passes through all the others.
     """
-    rng = np.random.default_rng(0)
-    shape = (_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.patch_size)
-    batch = [rng.uniform(0.05, 1, (*shape, n)).astype(np.float32) for n in (3, len(_WAVELENGTHS))]
-    ours = isolated(_time_training, batch, machine.runs)
-    eager, compiled, distance = _time_peers(machine, ours, "time_training", *batch, _CONFIG)
+    config, subject = _config(machine, name), SUBJECTS[name]
+    batch = random_batch(config)
+    shape = batch[0].shape
+    ours = isolated(time_training, config, batch, machine.runs)
+    eager, compiled, distance = _time_peers(machine, config, ours, "time_training", *batch)
     if machine.on_cpu:
-        target = verdict("1.3", min(eager, compiled) >= 1.3 * ours.seconds)
+        least = subject.step_target
+        target = verdict(f"{least:g}", min(eager, compiled) >= least * ours.seconds)
     else:
-        met = eager >= 2 * ours.seconds and compiled > ours.seconds
-        target = verdict("2 against eager, 1 against compiled", met)
-    yield _row(
-        f"DRN-DA step, batch of {shape[0]}", machine, ours, eager, compiled, distance, target
-    )
-
-    loading = isolated(_time_loading)
-    rate, share = shape[0] / loading, loading / ours.seconds
-    yield Row(
-        "Patch loading",
-        f"{rate:,.0f} patches/s, {share:.2%} of a step",
-        target=verdict("2,000/s, 2%", rate >= 2000 and share < 0.02) if machine.on_cpu else "",
-    )
+        target = verdict("2 against compiled", compiled >= 2 * ours.seconds)
+        if name == "drnda":
+            target += f"; {verdict('1,000 patches/s', shape[0] >= 1000 * ours.seconds)}"
+    work = f"{subject.title} step, {shape[0]} patches of {shape[1]}x{shape[2]}"
+    yield _row(work, machine, ours, eager, compiled, distance, target)
 
 
-def image_rows(machine: Machine) -> Iterator[Row]:
+def image_rows(machine: Machine, name: str) -> Iterator[Row]:
     """Time a whole image: NTIRE 2020's size on a CPU, and NTIRE 2018's on a GPU."""
-    size = NTIRE_2020 if machine.on_cpu else NTIRE_2018
+    config, subject = _config(machine, name), SUBJECTS[name]
+    size = (30, 34) if machine.rehearsal else NTIRE_2020 if machine.on_cpu else NTIRE_2018
     image = np.random.default_rng(0).random((*size, 3), np.float32)
-    ours = isolated(time_image, "paper", image, machine.runs)
-    eager, compiled, distance = _time_peers(machine, ours, "time_image", image)
-    met = min(eager, compiled) >= 1.3 * ours.seconds and ours.peak < 4e9
-    target = verdict("1.3, 4 GB", met) if machine.on_cpu else ""
-    yield _row(f"DRN-DA, {size[0]}x{size[1]}", machine, ours, eager, compiled, distance, target)
+    ours = isolated(time_image, config, image, machine.runs)
+    eager, compiled, distance = _time_peers(machine, config, ours, "time_image", image)
+    least = subject.image_target if machine.on_cpu else 1
+    target = verdict(f"{least:g}", min(eager, compiled) >= least * ours.seconds)
+    work = f"{subject.title}, {size[0]}x{size[1]}"
+    yield _row(work, machine, ours, eager, compiled, distance, target)
 
 
-def time_image(variant: str, image: np.ndarray, runs: int) -> Timed:
-    """Time a variant's prediction, from an image in the host's memory to a cube there."""
-    model = _model(variant)
+def loading_rows(machine: Machine) -> Iterator[Row]:
+    """Time the loading of DRN-DA's patches."""
+    rate = _CONFIG.batch_size / isolated(_time_loading)
+    yield Row("Patch loading", f"{rate:,.0f} patches/s", target=verdict("2,000/s", rate >= 2000))
+
+
+def time_image(config: ConfigDict, image: np.ndarray, runs: int) -> Timed:
+    """Time a config's prediction, from an image in the host's memory to a cube there."""
+    model = _model(config)
     cubes: dict[str, Any] = {}
     seconds = best_seconds(lambda: cubes.update(last=model.predict(image)), runs)
     # Counted on one device. Sharding adds a few rows to each convolution.
     jaxpr = jax.make_jaxpr(lambda network, x: network(x))(model.network, image[None]).jaxpr
     return Timed(seconds, cubes["last"].spectra, count_flops(jaxpr), peak_bytes())
+
+
+def random_batch(config: ConfigDict) -> list[np.ndarray]:
+    """Return seeded images and cubes for one step."""
+    rng, shape = np.random.default_rng(0), (config.batch_size, config.patch_size, config.patch_size)
+    return [rng.uniform(0.05, 1, (*shape, n)).astype(np.float32) for n in (3, len(_WAVELENGTHS))]
 
 
 def write_scenes(folder: Path, scenes: int) -> None:
@@ -103,9 +124,18 @@ def write_scenes(folder: Path, scenes: int) -> None:
         np.save(folder / f"{index}.npy", rng.random((*NTIRE_2020, len(_WAVELENGTHS)), np.float32))
 
 
-def _model(variant: str) -> NetworkModel:
+def _config(machine: Machine, name: str) -> ConfigDict:
+    # The peers take the image as it is.
+    changes: dict[str, object] = {"input_scaling": "unit"}
+    if machine.rehearsal:
+        changes |= {"batch_size": 2, "patch_size": 16}
+        changes |= _REHEARSED_SIZES[name]
+    return load_config(f"configs/{name}.py:paper", changes)
+
+
+def _model(config: ConfigDict) -> NetworkModel:
     """Return seeded weights. Those that start at zero are moved, so that every branch counts."""
-    config, rng = load_config(f"configs/drnda.py:{variant}"), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
     def moved(leaf: jax.Array) -> jax.Array:
         return leaf if np.any(np.asarray(leaf)) else jax.device_put(rng.normal(0, 0.1, leaf.shape))
@@ -119,7 +149,7 @@ def _model(variant: str) -> NetworkModel:
         camera=None,
         synthetic=True,
         config=config.to_dict(),
-        steps=0,
+        steps=10**6,
         scenes={},
         fingerprints={},
         baseline=[],
@@ -128,19 +158,16 @@ def _model(variant: str) -> NetworkModel:
     return model.with_trees(jax.tree.map(moved, model.trees()))
 
 
-def _paper_weights() -> Any:
-    return jax.device_get(_model("paper").trees()["weights"])
+def _weights(config: ConfigDict) -> Any:
+    return jax.device_get(_model(config).trees()["weights"])
 
 
-def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
-    model = _model("paper")
-    settings = _CONFIG.optimizer.to_dict()
-    optimizer = build_optimizer(settings, build_schedule(settings, 10**6))
-    sharding = BatchSharding.of(_CONFIG.batch_size, _CONFIG.patch_size, _CONFIG.microbatch)
-    loss = build_loss(_CONFIG.to_dict(), _WAVELENGTHS, None)
-    step: Any = make_step(SplitNetwork.of(model.network), optimizer, loss, sharding)
-    state = start_state(model.trees(), optimizer, sharding)
-    rgb, spectra = jax.device_put(batch, sharding.batch)
+def time_training(config: ConfigDict, batch: list[np.ndarray], runs: int) -> Timed:
+    """Time a config's step. For a network that has a peer, the answer is its first gradient."""
+    learner = build_learner(_model(config))
+    step: Any = learner.step
+    state = learner.state
+    rgb, spectra = jax.device_put(batch, learner.batch_sharding)
     flops = count_flops(step.trace(state, rgb, spectra, np.int32(0)).jaxpr.jaxpr)
 
     def advance() -> None:
@@ -148,9 +175,12 @@ def _time_training(batch: list[np.ndarray], runs: int) -> Timed:
         state, _ = jax.block_until_ready(step(state, rgb, spectra, np.int32(0)))
 
     advance()
-    # After one step, Adam's first moment is a multiple of the gradient.
-    moment = optax.tree.get(state["optimizer"], "mu")["shallow"]["first"]["kernel"]
-    gradient = np.array(moment) / (1 - _CONFIG.optimizer.b1)
+    gradient = np.empty(0)
+    if config.network.name in SUBJECTS:
+        # After one step, Adam's first moment is a multiple of the gradient.
+        moments = optax.tree.get(state["optimizer"], "mu")
+        first = moments.get("shallow", moments)["first"]["kernel"]
+        gradient = np.array(first) / (1 - config.optimizer.b1)
     return Timed(best_seconds(advance, runs - 1), gradient, flops, peak_bytes())
 
 
@@ -171,12 +201,14 @@ def _time_loading() -> float:
         return best_seconds(load_fifty, 3) / 50
 
 
-def _time_peers(machine: Machine, ours: Timed, name: str, *arguments: Any) -> list[float]:
+def _time_peers(
+    machine: Machine, config: ConfigDict, ours: Timed, name: str, *arguments: Any
+) -> list[float]:
     """Return the seconds of PyTorch eager and compiled, and our distance from eager's answer."""
-    weights = isolated(_paper_weights)
+    weights = isolated(_weights, config)
     times, distances = [], []
     for compiled in (False, True):
-        seconds, answer = isolated(_call_peer, name, weights, machine, compiled, *arguments)
+        seconds, answer = isolated(_call_peer, name, config, weights, machine, compiled, *arguments)
         times.append(seconds)
         distances.append(agreement(ours.answer, answer, 1e-3 if machine.on_cpu else 0.1))
     return [*times, distances[0]]
