@@ -25,6 +25,7 @@ from jaxspec.models.trained import MODEL_TREES, TrainedModel, Trees
 from jaxspec.runs import checkpoints
 from jaxspec.runs.atomic import atomic_files, expect_unchanged, finish_interrupted, write_json
 from jaxspec.runs.checksums import json_sha256
+from jaxspec.runs.nesting import fold_workdirs
 from jaxspec.runs.records import FORMAT_VERSION, METADATA, read_record
 from jaxspec.runs.workdir import REPORT
 
@@ -32,7 +33,6 @@ Models = str | Path | Model | Sequence[str | Path | Model | None] | None
 """A model or its folder, several to be averaged, or None for the default model."""
 
 _ARRAYS = "arrays"
-_FOLD_PREFIX = "fold-"
 _GRID_PLAN, _GRID_RESULTS = "plan.parquet", "results.parquet"
 _CELL_COLUMNS = ["cameras", "learning_size", "method", "hidden1", "hidden2", "degree"]
 
@@ -88,26 +88,6 @@ def load_members(models: Models) -> list[Model]:
         raise InputError("a model is named twice")
     opened = (one if isinstance(one, Model) else _open(Path(one)) for one in given)
     return [member for model in opened for member in model.members]
-
-
-def fold_workdir(workdir: Path, fold: str) -> Path:
-    """Return where a cross-validation keeps the run that holds out a fold."""
-    return workdir / f"{_FOLD_PREFIX}{fold}"
-
-
-def fold_workdirs(workdir: Path) -> list[Path]:
-    """Return the runs of the cross-validation in a workdir, if it holds one."""
-    if (workdir / METADATA).exists():
-        return []
-    return sorted(path.parent for path in workdir.glob(f"{_FOLD_PREFIX}*/{METADATA}"))
-
-
-def workdirs_below(folder: Path) -> list[Path]:
-    """Return the runs in a folder that is no model itself: those of a sweep, or its folds."""
-    if (folder / METADATA).exists():
-        return []
-    patterns = f"*/{METADATA}", f"*/{_FOLD_PREFIX}*/{METADATA}"
-    return sorted(path.parent for pattern in patterns for path in folder.glob(pattern))
 
 
 def holds_grid(folder: Path) -> bool:

@@ -12,9 +12,10 @@ from jaxspec.evaluation.runs import choose_scoring, missing_folds, pool_folds, r
 from jaxspec.evaluation.saved_cubes import SavedCubes
 from jaxspec.models.base import Model
 from jaxspec.models.ensemble import mismatch
-from jaxspec.models.store import UnsavedError, load_members, workdirs_below
+from jaxspec.models.store import UnsavedError, load_members
 from jaxspec.models.trained import TrainedModel
 from jaxspec.report import runs as pages
+from jaxspec.runs.nesting import workdirs_below
 from jaxspec.runs.records import METADATA
 from jaxspec.runs.workdir import REPORT, REPORT_TABLES
 from jaxspec.training.config import FREE_KEYS

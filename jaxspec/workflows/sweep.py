@@ -19,10 +19,12 @@ from jaxspec.datasets.layout import Data
 from jaxspec.errors import InputError, JaxspecError, prefix_errors, refuse_all
 from jaxspec.models.base import Model
 from jaxspec.runs.configs import load_config
+from jaxspec.runs.nesting import fold_workdir
 from jaxspec.runs.user_code import located
 from jaxspec.training.config import checked_config
 from jaxspec.training.defaults import scene_config
-from jaxspec.workflows.train import Trained, train
+from jaxspec.workflows.train import train
+from jaxspec.workflows.train_run import Trained
 
 Configs = str | Path | Sequence[str | Path]
 Values = Mapping[str, Sequence[object]]
@@ -43,7 +45,7 @@ class SweepRun(NamedTuple):
     def name(self) -> str:
         """What messages and results call it."""
         fold = self.config.data.fold
-        return f"{self.workdir.name}/fold-{fold}" if fold else self.workdir.name
+        return fold_workdir(Path(self.workdir.name), fold).as_posix() if fold else self.workdir.name
 
 
 def sweep(

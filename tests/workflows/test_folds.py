@@ -101,6 +101,8 @@ def test_folds_of_other_settings_or_another_division_are_not_mixed(crossed, data
     for other in (config(), config(data__folds=2)):
         with pytest.raises(InputError, match="fold-far holds a run that is no fold"):
             api.train(other, copy, data)
+    with pytest.raises(InputError, match="--init is a model of"):
+        api.train(config(), copy, data, overwrite=True, init=copy / "fold-far")
     changed = config(data__folds=NAMED, data__fold="far", network__degree=1)
     api.train(changed, copy, data, overwrite=True)
     with pytest.raises(InputError, match=r"differ in network\.degree"):
