@@ -29,7 +29,6 @@ _SMALL = {
 }
 _VARIANTS: dict[str, Changes] = {
     "paper": {},
-    "drnda_recipe": {},  # So that one name serves every network of the paper's tables.
     "small": _SMALL,
     "demo": {
         **_SMALL,
@@ -45,6 +44,7 @@ _VARIANTS: dict[str, Changes] = {
     "ed": _without("afb"),
     "ee": {},
     "ef": _without("multi_scale"),
+    "drnda_recipe": {},  # So that one name serves every network of the paper's tables.
 }
 
 
