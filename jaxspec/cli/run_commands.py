@@ -23,9 +23,8 @@ def train(args: Namespace) -> None:
     trained = train(config, workdir, args.data, args.cache, args.overwrite, args.init)
     label = " (synthetic scenes)" if trained.synthetic else ""
     label += " (on the test scenes)" if config.data.validate_on_test else ""
-    for name, run in (
-        {f"fold {x}": y for x, y in trained.folds.items()} or {"best": trained}
-    ).items():
+    runs = {f"fold {name}": run for name, run in trained.folds.items()} or {"best": trained}
+    for name, run in runs.items():
         print(f"{name}: step {run.best_step}, validation MRAE {run.valid_mrae:.4f}{label}")
     if args.data is None and trained.synthetic and not args.process:
         print(f"\n{format_evaluation(evaluate(workdir, cache=args.cache))}")

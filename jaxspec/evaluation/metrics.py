@@ -1,5 +1,6 @@
 """The metrics of a scene by name. The formulas of the built-in ones are in `spectra.metrics`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -65,9 +66,10 @@ def measure(
     return float(value)
 
 
-def formatted(name: str, value: float) -> str:
-    """Return a metric's value as text."""
-    return f"{value:.{METRICS[name].options['decimals']}f}"
+def formatted(name: str, value: float, scale: float = 1.0) -> str:
+    """Return a metric's value as text. One that was multiplied by ``scale`` has fewer decimals."""
+    decimals = max(0, METRICS[name].options["decimals"] - round(math.log10(scale)))
+    return f"{value:.{decimals}f}"
 
 
 @register_metric("mrae")

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 from jaxspec.datasets.input_scaling import as_stored
 from jaxspec.datasets.scenes import Image, Scene
 from jaxspec.errors import InputError
-from jaxspec.evaluation.metrics import METRICS, measure
+from jaxspec.evaluation.metrics import METRICS, formatted, measure
 from jaxspec.evaluation.seen import scored_members
 from jaxspec.models.base import Model
 from jaxspec.models.prediction import Prediction, average
@@ -131,10 +131,7 @@ class Scoring:
 
     def formatted(self, metric: str, value: float) -> str:
         """Return a metric's value as text."""
-        decimals = METRICS[metric].options["decimals"]
-        if metric == "rmse":
-            decimals = max(0, decimals - round(math.log10(self.rmse_scale)))
-        return f"{value:.{decimals}f}"
+        return formatted(metric, value, self.rmse_scale if metric == "rmse" else 1.0)
 
     def check_sizes(self, scenes: Sequence[Scene]) -> None:
         """Refuse scenes of which too little would be scored."""

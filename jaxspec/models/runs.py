@@ -98,3 +98,8 @@ class Run:
     """The last step that training has saved."""
     valid_mrae: float | None
     """Of the model's weights, if they have been validated."""
+
+    @property
+    def workdir(self) -> Path:
+        """What ``train`` was given: its folder or, for a fold, the one that holds all the folds."""
+        return self.folder.parent if self.metadata.fold else self.folder

@@ -34,6 +34,7 @@ Models = str | Path | Model | Sequence[str | Path | Model | None] | None
 
 _ARRAYS = "arrays"
 _GRID_PLAN, _GRID_RESULTS = "plan.parquet", "results.parquet"
+_OF_A_RUN = (METADATA, checkpoints.FOLDER, _GRID_PLAN)
 _CELL_COLUMNS = ["cameras", "learning_size", "method", "hidden1", "hidden2", "degree"]
 
 logger = logging.getLogger(__name__)
@@ -143,17 +144,12 @@ def save_import(folder: Path, model: TrainedModel) -> None:
 
 def check_import_target(out: Path, overwrite: bool) -> None:
     """Refuse a folder in which `save_import` would replace anything but, if asked, an import."""
-    if out.is_file():
-        raise InputError(f"{out} is a file; give --out the name of a folder")
-    finish_interrupted(out / METADATA)
-    expect_unchanged(out / METADATA)
+    _expect_folder(out)
     saved = read_run_metadata(out)
     if saved and saved.imported:
         if not overwrite:
             raise InputError(f"{out} holds a model; choose another --out or pass --overwrite")
-    elif any(
-        (out / name).exists() for name in (METADATA, checkpoints.FOLDER, _GRID_PLAN)
-    ) or fold_workdirs(out):
+    elif any((out / name).exists() for name in _OF_A_RUN) or fold_workdirs(out):
         raise InputError(f"{out} holds a model that was not imported; choose another --out")
 
 
@@ -175,10 +171,7 @@ def save_calibration(folder: Path, model: CalibratedModel) -> None:
 
 def check_calibration_target(out: Path, overwrite: bool) -> None:
     """Refuse a folder in which `save_calibration` would replace anything unasked."""
-    if out.is_file():
-        raise InputError(f"{out} is a file; give --out the name of a folder")
-    finish_interrupted(out / METADATA)
-    expect_unchanged(out / METADATA)
+    _expect_folder(out)
     if (out / METADATA).exists():
         if _read(out)[0] != "calibration":
             raise InputError(f"{out} holds a trained network; choose another --out")
@@ -186,6 +179,14 @@ def check_calibration_target(out: Path, overwrite: bool) -> None:
             raise InputError(f"{out} holds a calibration; choose another --out or pass --overwrite")
     elif taken := [name for name in (REPORT, _ARRAYS) if (out / name).exists()]:
         raise InputError(f"{out / taken[0]} is not from a calibration; choose another --out")
+
+
+def _expect_folder(out: Path) -> None:
+    """Refuse a file as a model's folder, and note what the folder holds before it is written."""
+    if out.is_file():
+        raise InputError(f"{out} is a file; give --out the name of a folder")
+    finish_interrupted(out / METADATA)
+    expect_unchanged(out / METADATA)
 
 
 def _or_its_folds(model: str | Path | Model) -> Sequence[str | Path | Model]:

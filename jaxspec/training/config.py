@@ -32,6 +32,8 @@ FREE_KEYS = (
 LENGTH_KEYS = ("steps", "epochs")
 """These may grow."""
 
+QUANTITIES = ("reflectance", "radiance", "unstated")
+
 _OPTIMIZER_SETTINGS = ("b1", "b2", "eps", "weight_decay")
 _MODE_ARGUMENTS = {"train", "training", "is_training", "deterministic"}
 
@@ -65,7 +67,7 @@ def checked_config(given: ConfigDict) -> ConfigDict:
 
 def check_data(config: ConfigDict) -> None:
     """Check ``config.data`` alone."""
-    settings.require_choice(config, "data.quantity", ("reflectance", "radiance", "unstated"))
+    settings.require_choice(config, "data.quantity", QUANTITIES)
     settings.require_choice(config, "data.rgb.recipe", RECIPES)
     if config.data.name:
         DATASETS.require(config.data.name)

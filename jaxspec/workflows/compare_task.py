@@ -91,13 +91,8 @@ def _model_rows(
         rows.append(Row(name.name, list(islice(scores, len(group))), facts | cost | validation))
         if group[1:]:
             total = {key: len(group) * value for key, value in cost.items()}
-            rows.append(
-                Row(
-                    name.name.replace(name.network, f"{name.network}+", 1),
-                    [next(scores)],
-                    facts | total,
-                )
-            )
+            ensemble = name.name.replace(name.network, f"{name.network}+", 1)
+            rows.append(Row(ensemble, [next(scores)], facts | total))
     if baseline:
         cost = _baseline_cost(_member_for(baseline, shown), image, scoring)
         rows.append(Row(_BASELINE, [next(scores)], cost))
@@ -105,9 +100,8 @@ def _model_rows(
 
 
 def _facts(name: RowName, group: list[Model]) -> dict[str, Any]:
-    folders = [run.folder for model in group for run in runs_of(model)[:1]]
     folds = len(group[0].members) if runs_of(group[0])[0].metadata.fold else 0
-    workdirs = " ".join(str(folder.parent if folds else folder) for folder in folders)
+    workdirs = " ".join(str(runs_of(model)[0].workdir) for model in group)
     described = {"network": name.network, "settings": name.settings, "workdirs": workdirs}
     return described | {"runs": len(group), "folds": folds}
 

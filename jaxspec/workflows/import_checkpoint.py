@@ -1,6 +1,5 @@
 """Make a model folder of a checkpoint that somebody's PyTorch code saved."""
 
-import hashlib
 from pathlib import Path
 
 from jaxspec.datasets.input_scaling import INPUT_SCALINGS
@@ -9,12 +8,12 @@ from jaxspec.models import store
 from jaxspec.models.base import Model
 from jaxspec.models.runs import RunMetadata
 from jaxspec.runs import part_settings
+from jaxspec.runs.checksums import sha256
 from jaxspec.runs.configs import shipped_config
 from jaxspec.spectra.containers import Bands, as_wavelengths, default_channels, wavelength_range
 from jaxspec.spectra.recipes import PAIRED
+from jaxspec.training.config import QUANTITIES
 from jaxspec.training.protocols import TRACKS
-
-_QUANTITIES = ("reflectance", "radiance", "unstated")
 
 
 def import_checkpoint(
@@ -55,13 +54,12 @@ def import_checkpoint(
     for flag, value, choices in (
         ("input-scaling", input_scaling, INPUT_SCALINGS),
         ("track", track, TRACKS),
-        ("quantity", quantity, _QUANTITIES),
+        ("quantity", quantity, QUANTITIES),
     ):
         if value is not None and value not in choices:
             raise InputError(f"--{flag} is one of {', '.join(choices)}, not {value!r}")
     store.check_import_target(out, overwrite)
-    with file.open("rb") as opened:
-        sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
+    file_hash = sha256(file)
     checkpoint = read_checkpoint(file)
 
     config = shipped_config(checkpoint.config + (f"+{track}" if track else ""))
@@ -94,7 +92,7 @@ def import_checkpoint(
         baseline=[],
         imported={
             "file": file.name,
-            "sha256": sha256,
+            "sha256": file_hash,
             "source": checkpoint.source,
             "config": checkpoint.config,
         },

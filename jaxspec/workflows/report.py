@@ -104,7 +104,7 @@ def _folder(workdir: Path | Model) -> Path:
     run = workdir.members[0].run
     if run is None:
         raise InputError(f"{workdir.name} is not from train; score it with evaluate")
-    return run.folder.parent if run.metadata.fold else run.folder
+    return run.workdir
 
 
 def _of_runs(runs: Sequence[Path | Model], **options: Any) -> _Contents:

@@ -96,10 +96,7 @@ def simulate(
         >>> api.simulate(grey)[0, 0].tolist()
         [127, 127, 127]
     """
-    check_unit_range(source.values, "the spectra")
-    simulation = simulation or Simulation()
-    simulator = simulation.simulator(source.wavelengths)
-    rng = noise_source(content_hash(source.values), simulation.seed)
+    simulator, rng = _camera_for(source, simulation or Simulation())
     if isinstance(source, Cube):
         return simulator(source.values, rng)
     if simulator.spatial:
@@ -203,6 +200,15 @@ def simulate_pictures(
     return list(targets)
 
 
+def _camera_for(
+    source: Cube | Spectra, simulation: Simulation
+) -> tuple[Simulator, np.random.Generator]:
+    """Return the camera for some checked spectra, and the source of its noise."""
+    check_unit_range(source.values, "the spectra")
+    simulator = simulation.simulator(source.wavelengths)
+    return simulator, noise_source(content_hash(source.values), simulation.seed)
+
+
 def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | None) -> Cube:
     usual = wavelength_range(*scene_config().data.wavelengths)
     assumed = wavelengths is None
@@ -215,9 +221,7 @@ def _read(scene: SceneFiles, white: float | None, wavelengths: Wavelengths | Non
 def _write(target: Path, cube: Cube, simulation: Simulation) -> None:
     if target.suffix.lower() in _JPEG:
         # Compressed once only, by the recipe itself.
-        check_unit_range(cube.values, "the spectra")
-        simulator = simulation.simulator(cube.wavelengths)
-        rng = noise_source(content_hash(cube.values), simulation.seed)
+        simulator, rng = _camera_for(cube, simulation)
         content = simulator.compress(simulator.uncompressed(cube.values, rng))
     else:
         pixels = simulate(cube, simulation)
